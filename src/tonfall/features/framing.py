@@ -1,0 +1,94 @@
+"""Cutting a signal into frames, and the windows that taper them."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike
+
+from tonfall.arrays import Array
+from tonfall.errors import UsageError, unknown_name
+
+PadMode = Literal["constant", "reflect", "edge"]
+
+_PAD_MODES = ("constant", "reflect", "edge")
+_COSINE_WINDOW_MEANS = {"hann": 0.5, "hamming": 0.54, "rectangular": 1.0}
+_TUKEY_TAPERED_SHARE = 0.25
+# Temporaries of this size stay in the processor's cache, and bound the memory of long signals.
+_VALUES_PER_BATCH = 2**15
+
+
+def as_signal(samples: Array, dtype: DTypeLike = np.float32) -> Array:
+    """Check that the samples are mono and finite, and return them contiguous."""
+    signal = np.asarray(samples, dtype=dtype, order="C")
+    if signal.ndim != 1:
+        raise UsageError(f"Expected mono samples in one dimension, not the shape {signal.shape}.")
+    if not np.isfinite(signal).all():
+        raise UsageError("The samples hold NaN or infinity. Replace these values first.")
+    return signal
+
+
+def require_positive(**options: float) -> None:
+    for name, value in options.items():
+        if not value > 0:
+            raise UsageError(f"'{name}' must be positive, not {value}.")
+
+
+def require_band(low: float, high: float, rate: int) -> None:
+    if not 0 <= low < high <= rate / 2:
+        raise UsageError(
+            f"The band from {low:g} to {high:g} Hz must rise, and lie between 0 Hz and half the "
+            f"sample rate ({rate / 2:g} Hz)."
+        )
+
+
+def read_only(array: Array) -> Array:
+    """Protect a cached array, which all callers share."""
+    array.flags.writeable = False
+    return array
+
+
+def pad_for_frames(
+    signal: Array, *, size: int, center: bool = False, pad_mode: PadMode = "constant"
+) -> Array:
+    """Add half a frame at each end if `center`, then zeros until one frame is full."""
+    if pad_mode not in _PAD_MODES:
+        raise unknown_name("padding mode", pad_mode, _PAD_MODES)
+    margin = size // 2 if center else 0
+    if margin and len(signal) and pad_mode != "constant":
+        signal, margin = np.pad(signal, margin, mode=pad_mode), 0
+    if not margin and len(signal) >= size:
+        return signal
+    padded = np.zeros(max(len(signal) + 2 * margin, size), signal.dtype)
+    padded[margin : margin + len(signal)] = signal
+    return padded
+
+
+def split_frames(
+    signal: Array, *, size: int, hop: int, center: bool = False, pad_mode: PadMode = "constant"
+) -> Array:
+    """A read-only (frames, size) view, without the last partial frame but never empty."""
+    require_positive(size=size, hop=hop)
+    padded = pad_for_frames(signal, size=size, center=center, pad_mode=pad_mode)
+    step = padded.strides[0]
+    shape = (1 + (len(padded) - size) // hop, size)
+    return as_strided(padded, shape, (hop * step, step), writeable=False)
+
+
+def batches(rows: int, width: int) -> Iterator[slice]:
+    """Slices that cover `rows` rows of `width` values in cache-sized steps."""
+    step = max(8, _VALUES_PER_BATCH // width // 8 * 8)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def window_weights(name: str, size: int) -> Array:
+    """A periodic window. Harris (1978), "On the use of windows for harmonic analysis"."""
+    phase = np.arange(size) / size
+    if name == "tukey":
+        ramp = np.minimum(2 * np.minimum(phase, 1 - phase) / _TUKEY_TAPERED_SHARE, 1)
+        return 0.5 - 0.5 * np.cos(np.pi * ramp)
+    if name not in _COSINE_WINDOW_MEANS:
+        raise unknown_name("window", name, [*_COSINE_WINDOW_MEANS, "tukey"])
+    mean = _COSINE_WINDOW_MEANS[name]
+    return mean - (1 - mean) * np.cos(2 * np.pi * phase)

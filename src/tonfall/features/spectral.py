@@ -1,0 +1,93 @@
+"""Short-time power spectra, and the mel filters that summarise them."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.errors import UsageError
+from tonfall.features.framing import (
+    PadMode,
+    as_signal,
+    batches,
+    read_only,
+    require_band,
+    require_positive,
+    split_frames,
+    window_weights,
+)
+
+# Slaney's mel scale is linear up to a knee and logarithmic above it.
+_KNEE_HZ = 1000.0
+_KNEE_MEL = 15.0
+_LOG_HZ_PER_MEL = np.log(6.4) / 27
+
+
+def power_spectrogram(
+    samples: Array,
+    *,
+    fft_size: int,
+    hop: int,
+    window_size: int | None = None,
+    window: str = "hann",
+    center: bool = True,
+    pad_mode: PadMode = "constant",
+) -> Array:
+    """Squared magnitudes of the short-time Fourier transform: (frames, bins), float32.
+
+    `window` is hann, hamming, tukey or rectangular; a shorter one sits in the middle of the
+    frame. With `center`, frame t is centred on sample t * hop.
+
+    Allen and Rabiner (1977), "A unified approach to short-time Fourier analysis and synthesis".
+    """
+    taper = _scaled_taper(window, fft_size if window_size is None else window_size, fft_size)
+    frames = split_frames(
+        as_signal(samples), size=fft_size, hop=hop, center=center, pad_mode=pad_mode
+    )
+    power = np.empty((len(frames), fft_size // 2 + 1), np.float32)
+    for batch in batches(len(frames), fft_size):
+        parts = np.fft.rfft(frames[batch] * taper, norm="forward").view(np.float32)
+        np.square(parts, out=parts)
+        np.add(parts[:, ::2], parts[:, 1::2], out=power[batch])
+    return power
+
+
+@lru_cache(maxsize=32)
+def _scaled_taper(window: str, window_size: int, fft_size: int) -> Array:
+    require_positive(fft_size=fft_size, window_size=window_size)
+    if window_size > fft_size:
+        raise UsageError(f"A window of {window_size} samples exceeds the FFT size {fft_size}.")
+    taper = np.zeros(fft_size, np.float32)
+    start = (fft_size - window_size) // 2
+    # NumPy's FFT is far faster on float32 when it normalises, so the taper undoes that division.
+    taper[start : start + window_size] = fft_size * window_weights(window, window_size)
+    return read_only(taper)
+
+
+@lru_cache(maxsize=32)
+def mel_filters(
+    *, rate: int, fft_size: int, bands: int, low: float = 0.0, high: float | None = None
+) -> Array:
+    """Triangular filters of equal area on the mel scale: (bins, bands), float32, read-only.
+
+    Slaney (1998), "Auditory Toolbox, version 2".
+    """
+    require_positive(rate=rate, fft_size=fft_size, bands=bands)
+    high = rate / 2 if high is None else high
+    require_band(low, high, rate)
+    corners = _mel_to_hz(np.linspace(_hz_to_mel(low), _hz_to_mel(high), bands + 2))
+    left, peak, right = corners[:-2], corners[1:-1], corners[2:]
+    hz = np.fft.rfftfreq(fft_size, 1 / rate)[:, None]
+    triangles = np.minimum((hz - left) / (peak - left), (right - hz) / (right - peak)).clip(0)
+    return read_only((triangles * 2 / (right - left)).astype(np.float32))
+
+
+def _hz_to_mel(hz: float) -> float:
+    if hz < _KNEE_HZ:
+        return hz * _KNEE_MEL / _KNEE_HZ
+    return _KNEE_MEL + np.log(hz / _KNEE_HZ) / _LOG_HZ_PER_MEL
+
+
+def _mel_to_hz(mels: Array) -> Array:
+    above_knee = _KNEE_HZ * np.exp((mels - _KNEE_MEL) * _LOG_HZ_PER_MEL)
+    return np.where(mels < _KNEE_MEL, mels * _KNEE_HZ / _KNEE_MEL, above_knee)
