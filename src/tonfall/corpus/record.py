@@ -19,3 +19,8 @@ class Clip:
     start: float | None = None
     end: float | None = None
     fold: str | None = None
+
+
+def speaker_key(clip: Clip) -> str | None:
+    """Who speaks, across merged corpora: speaker 03 of EmoDB is not speaker 03 of RAVDESS."""
+    return None if clip.speaker is None else f"{clip.corpus}/{clip.speaker}"

@@ -1,0 +1,197 @@
+"""A corpus: clips, with their credit and what the user should know about them."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from types import MappingProxyType
+from typing import overload
+
+from tonfall.corpus.export import write_manifest
+from tonfall.corpus.labels import canonical_gender, canonical_label
+from tonfall.corpus.record import Clip, speaker_key
+from tonfall.corpus.terms import KNOWN_TERMS
+from tonfall.corpus.wording import some_of
+from tonfall.errors import UsageError
+
+Names = str | Iterable[str] | None
+
+
+class Corpus(Sequence[Clip]):
+    """An immutable sequence of clips. Two corpora are equal when their clips are.
+
+    `origins` maps each corpus name that is only a file's or folder's name to that file or folder,
+    so that merging can tell two different corpora called `data` apart.
+    """
+
+    def __init__(
+        self,
+        clips: Iterable[Clip] = (),
+        *,
+        terms: Mapping[str, str] | None = None,
+        notes: Iterable[str] = (),
+        skipped: Iterable[str] = (),
+        origins: Mapping[str, Path] | None = None,
+    ) -> None:
+        self._clips = tuple(clips)
+        self._terms = dict(terms or {})
+        self._notes = tuple(dict.fromkeys(notes))
+        self._skipped = tuple(dict.fromkeys(skipped))
+        self._origins = dict(origins or {})
+
+    @overload
+    def __getitem__(self, index: int) -> Clip: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Corpus": ...
+    def __getitem__(self, index: int | slice) -> "Clip | Corpus":
+        if isinstance(index, slice):
+            return self._holding(self._clips[index])
+        return self._clips[index]
+
+    def __len__(self) -> int:
+        return len(self._clips)
+
+    def __iter__(self) -> Iterator[Clip]:
+        return iter(self._clips)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Corpus) and self._clips == other._clips
+
+    def __hash__(self) -> int:
+        return hash(self._clips)
+
+    def __repr__(self) -> str:
+        return f"<Corpus of {len(self):,} clips: {some_of(self.names)}>"
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The emotions, sorted."""
+        return tuple(sorted({clip.emotion for clip in self if clip.emotion is not None}))
+
+    @cached_property
+    def targets(self) -> tuple[str, ...]:
+        """The continuous targets that any clip has, sorted."""
+        return tuple(sorted({name for clip in self for name in clip.targets}))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The corpora that the clips come from, in order of appearance."""
+        return tuple(dict.fromkeys(clip.corpus for clip in self))
+
+    @property
+    def terms(self) -> Mapping[str, str]:
+        """Credit and terms of use by corpus name, where they are known."""
+        known = KNOWN_TERMS | self._terms
+        return MappingProxyType({name: known[name] for name in self.names if name in known})
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences that the user should read."""
+        return self._notes
+
+    @property
+    def skipped(self) -> tuple[str, ...]:
+        """One sentence for each bad row that was left out."""
+        return self._skipped
+
+    def with_notes(self, *notes: str) -> "Corpus":
+        return self._holding(self._clips, *notes)
+
+    def subset(self, indices: Iterable[int]) -> "Corpus":
+        return self._holding(self._clips[index] for index in indices)
+
+    def select(
+        self,
+        *,
+        labels: Names = None,
+        languages: Names = None,
+        speakers: Names = None,
+        genders: Names = None,
+        ages: tuple[float | None, float | None] | None = None,
+        corpora: Names = None,
+    ) -> "Corpus":
+        """The clips that meet every condition. A clip that lacks a field fails its condition.
+
+        A speaker is `03` or `emodb/03`; the language `zh` includes `zh-CN`; both ends of `ages`
+        are included. A name that no clip has is an error, since it is most likely mistyped.
+        """
+        matches = [
+            self._matching("label", labels, lambda clip: [clip.emotion], canonical_label),
+            self._matching("language", languages, _language_codes, str.lower),
+            self._matching("speaker", speakers, lambda clip: [speaker_key(clip), clip.speaker]),
+            self._matching("gender", genders, lambda clip: [clip.gender], canonical_gender),
+            self._matching("corpus", corpora, lambda clip: [clip.corpus]),
+            [ages is None or _is_within(clip.age, *ages) for clip in self],
+        ]
+        return self._holding(clip for clip, *met in zip(self, *matches, strict=True) if all(met))
+
+    def __add__(self, other: "Corpus") -> "Corpus":
+        if not isinstance(other, Corpus):
+            return NotImplemented
+        for name, origin in other._origins.items():
+            if self._origins.get(name, origin) != origin:
+                other = other._renamed(name, self._name_for(name, origin, other))
+        return Corpus(
+            self._clips + other._clips,
+            terms=other._terms | self._terms,
+            notes=self._notes + other._notes,
+            skipped=self._skipped + other._skipped,
+            origins=self._origins | other._origins,
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a manifest (.csv, .tsv or .xlsx) that `read_corpus` reads back as these clips."""
+        write_manifest(self._clips, self.targets, Path(path))
+
+    def _holding(self, clips: Iterable[Clip], *notes: str) -> "Corpus":
+        return Corpus(
+            clips,
+            terms=self._terms,
+            notes=self._notes + notes,
+            skipped=self._skipped,
+            origins=self._origins,
+        )
+
+    def _matching(
+        self,
+        kind: str,
+        wanted: Names,
+        names_of: Callable[[Clip], Sequence[str | None]],
+        spell: Callable[[str], str] = str,
+    ) -> list[bool]:
+        if wanted is None:
+            return [True] * len(self)
+        chosen = {spell(name) for name in ([wanted] if isinstance(wanted, str) else wanted)}
+        names = [{spell(name) for name in names_of(clip) if name} for clip in self]
+        present = set().union(*names)
+        if absent := chosen - present:
+            remedy = f"Choose from: {some_of(sorted(present), 30)}" if present else "None is known"
+            raise UsageError(f"No clip has the {kind} '{min(absent)}'. {remedy}.")
+        return [not chosen.isdisjoint(of_clip) for of_clip in names]
+
+    def _name_for(self, name: str, origin: Path, other: "Corpus") -> str:
+        """The name that `origin` got in an earlier merge, or else a free one."""
+        taken = {*self.names, *self._origins, *other.names, *other._origins}
+        candidates = (f"{name}-{number}" for number in count(2))
+        return next(
+            new for new in candidates if new not in taken or self._origins.get(new) == origin
+        )
+
+    def _renamed(self, old: str, new: str) -> "Corpus":
+        renamed = self._holding(
+            (replace(clip, corpus=new) if clip.corpus == old else clip for clip in self),
+            f"Two sources are called '{old}', so {self._origins[old]} is the corpus '{new}', "
+            "with speakers of its own. If they share speakers, give both one `corpus` column.",
+        )
+        renamed._origins[new] = renamed._origins.pop(old)
+        return renamed
+
+
+def _language_codes(clip: Clip) -> list[str]:
+    return [clip.language, clip.language.split("-")[0]] if clip.language else []
+
+
+def _is_within(age: float | None, low: float | None, high: float | None) -> bool:
+    return age is not None and (low is None or low <= age) and (high is None or age <= high)

@@ -1,0 +1,81 @@
+"""Writes clips as a manifest."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tonfall.corpus.columns import HEADERS
+from tonfall.corpus.record import Clip
+from tonfall.corpus.table import TABLE_SUFFIXES
+from tonfall.errors import CorpusError, unknown_name
+from tonfall.storage import write_atomically
+
+Cell = str | float | None
+
+
+def write_manifest(clips: Sequence[Clip], targets: Sequence[str], path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix not in TABLE_SUFFIXES:
+        raise unknown_name("manifest extension", suffix, TABLE_SUFFIXES)
+    rows = _rows(clips, targets, path.parent.resolve())
+    content = _as_workbook(rows) if suffix == ".xlsx" else _as_text(rows, suffix)
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise CorpusError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _rows(clips: Sequence[Clip], targets: Sequence[str], folder: Path) -> list[list[Cell]]:
+    fields = [
+        field
+        for field in HEADERS
+        if field != "file_name" and any(getattr(clip, field) is not None for clip in clips)
+    ]
+    rows: list[list[Cell]] = [["file_name", *fields, *targets]]
+    rows += (
+        [
+            _file_name(clip.path, folder),
+            *(getattr(clip, field) for field in fields),
+            *(clip.targets.get(name) for name in targets),
+        ]
+        for clip in clips
+    )
+    return rows
+
+
+def _file_name(path: Path, folder: Path) -> str:
+    """Relative where the two could be moved together, which takes a common top folder."""
+    path = path.absolute()
+    together = path.parts[:2] == folder.parts[:2]
+    return (Path(os.path.relpath(path, folder)) if together else path).as_posix()
+
+
+def _as_text(rows: list[list[Cell]], suffix: str) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
+    writer.writerows([_safe(cell) for cell in row] for row in rows)
+    return text.getvalue().encode()
+
+
+def _safe(cell: Cell) -> Cell:
+    return re.sub(r"^(?='*[=+\-@])", "'", cell) if isinstance(cell, str) else cell
+
+
+def _as_workbook(rows: list[list[Cell]]) -> bytes:
+    from openpyxl import Workbook  # slow to import, and most manifests are text
+    from openpyxl.cell import WriteOnlyCell
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("manifest")
+    for row in rows:
+        # Numbers go in as their digits, since openpyxl would round them to 16.
+        cells = [WriteOnlyCell(sheet, None if value is None else str(value)) for value in row]
+        for cell, value in zip(cells, row, strict=True):
+            cell.data_type = "s" if isinstance(value, str) else "n"  # never a formula
+        sheet.append(cells)
+    content = io.BytesIO()
+    book.save(content)
+    return content.getvalue()

@@ -1,0 +1,45 @@
+"""One vocabulary for the many spellings of emotions and genders."""
+
+import unicodedata
+
+# Single letters are absent on purpose: "A" is anger in CREMA-D and fear in EmoDB.
+_EMOTION_SPELLINGS = {
+    "anger": ("angry", "ang", "angriness"),
+    "boredom": ("bored", "bor"),
+    "calm": ("calmness", "cal"),
+    "contempt": ("contemptuous",),
+    "disgust": ("disgusted", "dis"),
+    "excitement": ("excited", "exc"),
+    "fear": ("fearful", "afraid", "scared", "fea"),
+    "frustration": ("frustrated", "fru"),
+    "happiness": ("happy", "hap", "joy", "joyful"),
+    "neutral": ("neu", "neutrality"),
+    "sadness": ("sad",),
+    "surprise": ("surprised", "sur", "pleasant surprise", "pleasant surprised"),
+}
+_GENDER_SPELLINGS = {"female": ("f", "w", "woman"), "male": ("m", "man")}
+
+
+def _by_spelling(spellings: dict[str, tuple[str, ...]]) -> dict[str, str]:
+    return {word: name for name, words in spellings.items() for word in (name, *words)}
+
+
+_EMOTIONS = _by_spelling(_EMOTION_SPELLINGS)
+_GENDERS = _by_spelling(_GENDER_SPELLINGS)
+KNOWN_LABELS = frozenset(_EMOTION_SPELLINGS)
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+
+
+def canonical_label(label: str) -> str:
+    """`Angry` and `ang` become `anger`. An unknown label is kept, in lower case."""
+    plain = _plain(label)
+    return _EMOTIONS.get(plain.replace("_", " "), plain)
+
+
+def canonical_gender(gender: str) -> str:
+    """`F` and `Woman` become `female`. Any other word is kept, in lower case."""
+    plain = _plain(gender)
+    return _GENDERS.get(plain, plain)

@@ -1,0 +1,80 @@
+"""`read_corpus`: from whatever the user points at to one corpus."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from tonfall.corpus.collection import Corpus
+from tonfall.corpus.labels import KNOWN_LABELS
+from tonfall.corpus.manifest import read_manifest
+from tonfall.corpus.table import TABLE_SUFFIXES
+from tonfall.corpus.wording import counted, some_of
+from tonfall.errors import CorpusError, UsageError
+
+
+def read_corpus(
+    *sources: str | os.PathLike[str], layout: str | None = None, skip_bad_rows: bool = False
+) -> Corpus:
+    """Read manifests and folders as one corpus, under one label vocabulary. No audio is opened.
+
+    `layout` says how the folders are arranged, where that is not recognised by itself. Rows with a
+    missing file, an empty label or a bad number raise `CorpusError`, unless `skip_bad_rows` is
+    set: then they are listed in the corpus's `skipped` and `notes`.
+    """
+    paths = [Path(source).expanduser() for source in sources]
+    if not paths:
+        raise UsageError("Name at least one manifest or folder.")
+    for path, times in Counter(path.resolve() for path in paths).items():
+        if times > 1:
+            raise UsageError(f"{path} is given {times} times. Name each source once.")
+    parts = [_checked(_read_source(path, layout), path, skip_bad_rows) for path in paths]
+    corpus = sum(parts[1:], start=parts[0])
+    return corpus.with_notes(*corpus.skipped, *_shared_names(parts, corpus), *_cautions(corpus))
+
+
+def _read_source(path: Path, layout: str | None) -> Corpus:
+    if not path.exists():
+        raise CorpusError(f"There is no file or folder '{path}'.")
+    if path.is_dir():
+        return read_manifest(path / "metadata.csv")
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        raise CorpusError(
+            f"{path} is not a corpus. Give a folder, or a manifest ({', '.join(TABLE_SUFFIXES)})."
+        )
+    return read_manifest(path)
+
+
+def _checked(part: Corpus, path: Path, skip_bad_rows: bool) -> Corpus:
+    faults = "\n  " + some_of(part.skipped, 20, "\n  ")
+    if not part:
+        raise CorpusError(f"{path} holds no usable clips.{faults.rstrip()}")
+    if part.skipped and not skip_bad_rows:
+        raise CorpusError(
+            f"{path} has {counted(len(part.skipped), 'bad row')}:{faults}\n"
+            "Correct them, or leave them out with --skip-bad-rows (skip_bad_rows=True)."
+        )
+    return part
+
+
+def _shared_names(parts: list[Corpus], merged: Corpus) -> Iterator[str]:
+    sizes = Counter(clip.corpus for clip in merged)
+    for part in parts:
+        for name, size in Counter(clip.corpus for clip in part).items():
+            if sizes[name] > size and sizes[f"{name}-2"] == 0:
+                yield f"Several sources hold the corpus '{name}'; equal speaker ids are one speaker."
+
+
+def _cautions(corpus: Corpus) -> Iterator[str]:
+    if unknown := [label for label in corpus.labels if label not in KNOWN_LABELS]:
+        yield f"Unknown labels are kept as classes of their own: {some_of(unknown, 30)}."
+    labelled = {clip.corpus for clip in corpus if clip.emotion is not None or clip.targets}
+    unnamed = Counter(clip.corpus for clip in corpus if clip.speaker is None)
+    for name in corpus.names:
+        if name not in labelled:
+            yield f"{name} has no labels: no `emotion` column and no numeric one."
+        elif unnamed[name]:
+            yield (
+                f"{name} names no speaker for {counted(unnamed[name], 'clip')}, so scores may be "
+                "inflated by speakers shared between training and test. Add a `speaker` column."
+            )
