@@ -1,0 +1,184 @@
+"""From a path, bytes, a file object or an array to blocks of samples at 16 kHz."""
+
+import io
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import av
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.audio import integrity
+from tonfall.audio.channels import mix
+from tonfall.audio.resample import RATE, Resampler, as_channels, check_rate
+from tonfall.errors import AudioError, UsageError
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Array
+
+BLOCK_SECONDS = 8
+
+# Only containers that hold their own audio: playlists and concat scripts name other files.
+_CONTAINERS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
+    "nistsphere,ogg,voc,w64,wav,wv"
+)
+_OPEN_OPTIONS = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+
+
+def source_name(source: Source) -> str | None:
+    name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
+    return os.fspath(name) if isinstance(name, str | os.PathLike) else None
+
+
+def read_channels(source: Source, rate: int | None = None) -> Iterator[Array]:
+    """Yield float32 blocks of shape (channels, samples) at 16 kHz. Only an array needs `rate`."""
+    if isinstance(source, np.ndarray):
+        if rate is None:
+            raise UsageError("An array of samples needs its sample rate: pass rate=...")
+        blocks = _array_blocks(as_channels(source), rate)
+    elif isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(
+        source, "read"
+    ):
+        blocks = _file_blocks(source)
+    else:
+        raise UsageError(
+            f"Audio is a path, bytes, a binary file or a NumPy array, not {type(source).__name__}."
+        )
+    try:
+        for block in blocks:
+            if not np.isfinite(block).all():
+                raise AudioError("some samples are not numbers (NaN or infinity)")
+            if block.size:
+                yield block
+    except (AudioError, OSError, av.FFmpegError) as error:
+        cause = str(getattr(error, "strerror", None) or error)
+        name = source_name(source) or "the audio"
+        raise AudioError(f"Cannot read {name}: {cause[:1].lower()}{cause[1:]}.") from error
+
+
+def read_blocks(
+    source: Source, start: float | None = None, end: float | None = None, *, rate: int | None = None
+) -> Iterator[Array]:
+    """Yield mono float32 blocks at 16 kHz, from `start` to `end` in seconds."""
+    first = round((start or 0) * RATE)
+    last = None if end is None else round(end * RATE)
+    position = 0
+    for block in mix(read_channels(source, rate)):
+        wanted = block[max(0, first - position) : None if last is None else last - position]
+        if wanted.size:
+            yield wanted
+        position += len(block)
+        if last is not None and position >= last:
+            return
+
+
+def read_audio(
+    source: Source, start: float | None = None, end: float | None = None, *, rate: int | None = None
+) -> Array:
+    """The whole recording as mono float32 samples at 16 kHz."""
+    return np.concatenate([np.zeros(0, np.float32), *read_blocks(source, start, end, rate=rate)])
+
+
+def _array_blocks(channels: Array, rate: int) -> Iterator[Array]:
+    resampler = Resampler(rate, len(channels))
+    step = BLOCK_SECONDS * resampler.rate
+    for offset in range(0, channels.shape[1], step):
+        yield resampler.push(channels[:, offset : offset + step])
+    yield resampler.flush()
+
+
+class _Nameless:
+    """A file without its name, so that the decoder goes by content and not by extension."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.read, self._file, self.tell = file.read, file, file.tell
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError, OverflowError):
+            return -1  # A damaged header can point anywhere; the decoder handles a refusal.
+
+
+@contextmanager
+def _seekable(source: Any) -> Iterator[IO[bytes]]:
+    if isinstance(source, str | os.PathLike):
+        with Path(source).open("rb") as opened, _seekable(opened) as file:
+            yield file
+    elif isinstance(source, bytes | bytearray | memoryview):
+        yield io.BytesIO(source)
+    elif isinstance(source, io.TextIOBase):
+        raise UsageError("Open the audio file in binary mode ('rb').")
+    elif getattr(source, "seekable", bool)() and source.tell() == 0:
+        yield source
+    else:
+        # MP4 keeps its index at the end, so a pipe is stored first.
+        with tempfile.SpooledTemporaryFile(max_size=32 << 20) as spool:
+            shutil.copyfileobj(source, spool)
+            spool.seek(0)
+            yield spool
+
+
+def _file_blocks(source: Any) -> Iterator[Array]:
+    with _seekable(source) as file:
+        head = integrity.check_size(file)
+        nameless: Any = _Nameless(file)
+        try:
+            container = av.open(nameless, "r", options=_OPEN_OPTIONS, metadata_errors="ignore")
+        except av.FFmpegError as error:
+            raise AudioError("it is not audio in a known format, or it is cut off") from error
+        with container:
+            if not container.streams.audio:
+                raise AudioError("it has no sound track")
+            stream = container.streams.audio[0]
+            if stream.codec_context is None:
+                raise AudioError("its codec is not supported")
+            stream.codec_context.thread_count = 1
+            length = 0
+            for block in _resampled(_frames(container, stream)):
+                length += block.shape[1]
+                yield block
+            integrity.check_duration(container, head, length / RATE)
+
+
+def _frames(container: Any, stream: Any) -> Iterator[av.AudioFrame]:
+    good = bad = 0
+    for packet in container.demux(stream):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            bad += 1
+        else:
+            good += len(frames)
+            yield from frames
+    # Tags and padding show up as a stray bad packet in sound files.
+    if bad > min(good, 2 + good // 100):
+        raise AudioError("its audio data is damaged")
+
+
+def _resampled(frames: Iterable[av.AudioFrame]) -> Iterator[Array]:
+    """Resample many frames in one call, since a codec's frames can be as short as 2.5 ms."""
+    runs = itertools.groupby(frames, lambda f: (f.sample_rate, f.format.name, f.layout.name))
+    for (rate, _, _), run in runs:
+        check_rate(rate, AudioError)
+        queue = av.AudioFifo()
+        resampler = av.AudioResampler(format="flt", rate=RATE)
+        for frame in run:
+            frame.pts = None
+            queue.write(frame)
+            if queue.samples >= BLOCK_SECONDS * rate:
+                yield _to_array(resampler.resample(queue.read()))
+        rest = resampler.resample(queue.read()) if queue.samples else []
+        yield _to_array(rest + resampler.resample(None))
+
+
+def _to_array(frames: list[av.AudioFrame]) -> Array:
+    if not frames:
+        return np.zeros((1, 0), np.float32)
+    return np.concatenate([f.to_ndarray().reshape(f.samples, -1) for f in frames]).T

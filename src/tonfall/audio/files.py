@@ -1,0 +1,35 @@
+"""Finds the recordings in a folder."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+AUDIO_SUFFIXES = frozenset(
+    {
+        *(".wav", ".wave", ".w64", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf", ".sph"),
+        *(".flac", ".ape", ".wv", ".mp3", ".mp2", ".mpga", ".ogg", ".oga", ".opus", ".spx"),
+        *(".m4a", ".m4b", ".aac", ".ac3", ".amr", ".wma", ".mka", ".weba"),
+        *(".mp4", ".m4v", ".mov", ".3gp", ".webm", ".mkv", ".avi", ".wmv", ".flv", ".ogv"),
+        *(".mpg", ".mpeg", ".mts"),
+    }
+)
+
+
+def find_audio(folder: Path) -> Iterator[Path]:
+    """The audio and video files below `folder`, in a fixed order. Hidden ones are passed over."""
+    seen: set[str] = set()
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_raise):
+        real = os.path.realpath(parent)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        for name in sorted(names):
+            path = Path(parent, name)
+            if path.suffix.lower() in AUDIO_SUFFIXES and not name.startswith("."):
+                yield path
+
+
+def _raise(error: OSError) -> None:
+    raise error
