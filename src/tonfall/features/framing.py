@@ -5,12 +5,15 @@ from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
-from numpy.typing import DTypeLike
 
 from tonfall.arrays import Array
 from tonfall.errors import UsageError, unknown_name
 
 PadMode = Literal["constant", "reflect", "edge"]
+
+# The feature-map paper's frames, which overlap by 400 samples.
+MAP_FRAME_SIZE = 512
+MAP_HOP = 112
 
 _PAD_MODES = ("constant", "reflect", "edge")
 _COSINE_WINDOW_MEANS = {"hann": 0.5, "hamming": 0.54, "rectangular": 1.0}
@@ -19,14 +22,29 @@ _TUKEY_TAPERED_SHARE = 0.25
 _VALUES_PER_BATCH = 2**15
 
 
-def as_signal(samples: Array, dtype: DTypeLike = np.float32) -> Array:
-    """Check that the samples are mono and finite, and return them contiguous."""
-    signal = np.asarray(samples, dtype=dtype, order="C")
+def as_signal(samples: Array) -> Array:
+    """Check that the samples are mono and finite, and return them as contiguous float32."""
+    signal = np.asarray(samples, dtype=np.float32, order="C")
     if signal.ndim != 1:
         raise UsageError(f"Expected mono samples in one dimension, not the shape {signal.shape}.")
     if not np.isfinite(signal).all():
         raise UsageError("The samples hold NaN or infinity. Replace these values first.")
     return signal
+
+
+def as_map(values: Array) -> Array:
+    """Check that the values are a finite table of frames, and return them as float32."""
+    table = np.asarray(values, dtype=np.float32)
+    if table.ndim != 2 or not table.size:
+        raise UsageError(f"Expected one or more frames of values, not the shape {table.shape}.")
+    if not np.isfinite(table).all():
+        raise UsageError("The frames hold NaN or infinity. Replace these values first.")
+    return table
+
+
+def fft_size_for(window_size: int) -> int:
+    """The smallest power of two that holds the window."""
+    return 1 << (window_size - 1).bit_length()
 
 
 def require_positive(**options: float) -> None:

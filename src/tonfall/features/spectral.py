@@ -17,6 +17,9 @@ from tonfall.features.framing import (
     window_weights,
 )
 
+# Keeps the logarithm of silence finite.
+POWER_FLOOR = 1e-10
+
 # Slaney's mel scale is linear up to a knee and logarithmic above it.
 _KNEE_HZ = 1000.0
 _KNEE_MEL = 15.0
@@ -62,6 +65,16 @@ def _scaled_taper(window: str, window_size: int, fft_size: int) -> Array:
     # NumPy's FFT is far faster on float32 when it normalises, so the taper undoes that division.
     taper[start : start + window_size] = fft_size * window_weights(window, window_size)
     return read_only(taper)
+
+
+def decibels(power: Array, *, dynamic_range: float | None = None) -> Array:
+    """10 log10(power), floored at -100 dB and at `dynamic_range` dB under the largest value."""
+    power = np.asarray(power, np.float32)
+    floor = POWER_FLOOR
+    if dynamic_range is not None:
+        floor = max(floor, float(power.max(initial=0)) * 10 ** (-dynamic_range / 10))
+    # NumPy has a vectorised natural logarithm on more processors than a decimal one.
+    return np.log(power.clip(floor, np.inf)) * np.float32(10 / np.log(10))
 
 
 @lru_cache(maxsize=32)
