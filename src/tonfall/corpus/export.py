@@ -3,14 +3,14 @@
 import csv
 import io
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from tonfall.corpus.columns import HEADERS
 from tonfall.corpus.record import Clip
-from tonfall.corpus.table import TABLE_SUFFIXES
+from tonfall.corpus.table import TABLE_SUFFIXES, has_formula_guard
 from tonfall.errors import CorpusError, unknown_name
+from tonfall.results.tables import spreadsheet_safe
 from tonfall.storage import write_atomically
 
 Cell = str | float | None
@@ -43,7 +43,7 @@ def _rows(clips: Sequence[Clip], targets: Sequence[str], folder: Path) -> list[l
         ]
         for clip in clips
     )
-    return rows
+    return [[_with_own_apostrophe(cell) for cell in row] for row in rows]
 
 
 def _file_name(path: Path, folder: Path) -> str:
@@ -56,12 +56,13 @@ def _file_name(path: Path, folder: Path) -> str:
 def _as_text(rows: list[list[Cell]], suffix: str) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",", lineterminator="\n")
-    writer.writerows([_safe(cell) for cell in row] for row in rows)
+    writer.writerows(map(spreadsheet_safe, row) for row in rows)
     return text.getvalue().encode()
 
 
-def _safe(cell: Cell) -> Cell:
-    return re.sub(r"^(?='*[=+\-@])", "'", cell) if isinstance(cell, str) else cell
+def _with_own_apostrophe(cell: Cell) -> Cell:
+    """Reading takes one apostrophe off `'=x`, so a text that really starts so needs two."""
+    return f"'{cell}" if isinstance(cell, str) and has_formula_guard(cell) else cell
 
 
 def _as_workbook(rows: list[list[Cell]]) -> bytes:

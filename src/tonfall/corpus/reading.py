@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tonfall.corpus.collection import Corpus
+from tonfall.corpus.folders import LAYOUTS, read_folder
 from tonfall.corpus.labels import KNOWN_LABELS
 from tonfall.corpus.manifest import read_manifest
 from tonfall.corpus.table import TABLE_SUFFIXES
 from tonfall.corpus.wording import counted, some_of
-from tonfall.errors import CorpusError, UsageError
+from tonfall.errors import CorpusError, UsageError, unknown_name
 
 
 def read_corpus(
@@ -25,6 +26,8 @@ def read_corpus(
     paths = [Path(source).expanduser() for source in sources]
     if not paths:
         raise UsageError("Name at least one manifest or folder.")
+    if layout is not None and layout not in LAYOUTS:
+        raise unknown_name("layout", layout, LAYOUTS)
     for path, times in Counter(path.resolve() for path in paths).items():
         if times > 1:
             raise UsageError(f"{path} is given {times} times. Name each source once.")
@@ -37,7 +40,10 @@ def _read_source(path: Path, layout: str | None) -> Corpus:
     if not path.exists():
         raise CorpusError(f"There is no file or folder '{path}'.")
     if path.is_dir():
-        return read_manifest(path / "metadata.csv")
+        try:
+            return read_folder(path, layout)
+        except OSError as error:
+            raise CorpusError(f"Cannot read {error.filename}: {error.strerror}.") from error
     if path.suffix.lower() not in TABLE_SUFFIXES:
         raise CorpusError(
             f"{path} is not a corpus. Give a folder, or a manifest ({', '.join(TABLE_SUFFIXES)})."
@@ -62,7 +68,7 @@ def _shared_names(parts: list[Corpus], merged: Corpus) -> Iterator[str]:
     for part in parts:
         for name, size in Counter(clip.corpus for clip in part).items():
             if sizes[name] > size and sizes[f"{name}-2"] == 0:
-                yield f"Several sources hold the corpus '{name}'; equal speaker ids are one speaker."
+                yield f"Several sources hold the corpus '{name}', and share its speaker ids."
 
 
 def _cautions(corpus: Corpus) -> Iterator[str]:

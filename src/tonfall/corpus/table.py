@@ -13,12 +13,15 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 from tonfall.errors import CorpusError
+from tonfall.results.tables import spreadsheet_safe
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 _HEADER_WITHIN_ROWS = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-# The apostrophe that keeps a spreadsheet from running a cell as a formula is not part of the text.
-_FORMULA_GUARD = re.compile(r"^'(?='*[=+\-@])")
+
+
+class MissingColumnError(CorpusError):
+    """No row of the file is the header that was looked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +51,7 @@ def read_table(path: Path, key_columns: Collection[str]) -> Table:
         raise CorpusError(f"{path} is not a valid table ({error}). Check its quotes.") from error
     except (BadZipFile, KeyError, ParseError) as error:
         raise CorpusError(f"{path} is not a workbook. Save it again as .xlsx or .csv.") from error
-    raise CorpusError(
+    raise MissingColumnError(
         f"{path} has no '{next(iter(key_columns))}' column. Add a header row that names it."
     )
 
@@ -62,19 +65,34 @@ def parse_number(text: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def column_name(header: str) -> str:
+def _column_name(header: str) -> str:
     return "_".join(_cell_text(header).lower().split())
 
 
+def has_formula_guard(text: str) -> bool:
+    """Whether it starts with the apostrophe that keeps a spreadsheet from running it."""
+    return text.startswith("'") and spreadsheet_safe(bare := text.lstrip("'")) != bare
+
+
 def _cell_text(cell: str) -> str:
-    return _FORMULA_GUARD.sub("", cell.strip())
+    text = cell.strip()
+    return text[1:] if has_formula_guard(text) else text
 
 
 def _splittings(path: Path) -> Iterator[Iterable[Sequence[str]]]:
     """The text split by each separator in turn. Only the right one reveals the key column."""
     text = path.read_text(encoding="utf-8-sig")
     for separator in ",;\t|":
-        yield csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        yield _split(text, separator)
+
+
+def _split(text: str, separator: str) -> Iterator[list[str]]:
+    # A quote that is never closed swallows the rows after it. The added line ends give it away.
+    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=separator, skipinitialspace=True)
+    for number, row in enumerate(reader, start=1):
+        if row and row[-1].endswith("\n\n"):
+            raise csv.Error(f"row {number} opens a quote that is never closed")
+        yield row
 
 
 def _sheets(path: Path) -> list[Iterable[Sequence[str]]]:
@@ -94,7 +112,7 @@ def _table_in(
 ) -> Table | None:
     numbered = enumerate(grid, start=1)
     for _, cells in islice(numbered, _HEADER_WITHIN_ROWS):
-        header = [column_name(cell) for cell in cells]
+        header = [_column_name(cell) for cell in cells]
         if any(name in key_columns for name in header):
             break
     else:

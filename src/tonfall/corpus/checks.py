@@ -1,0 +1,103 @@
+"""Listens to a corpus, to find clips that are unreadable, silent or there twice."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tonfall.audio import RATE, fingerprint, read_audio
+from tonfall.corpus.collection import Corpus
+from tonfall.corpus.record import Clip
+from tonfall.corpus.summary import Summary, summarise
+from tonfall.errors import AudioError
+from tonfall.parallel import ordered_map
+
+__all__ = ["Findings", "Problem", "Summary", "check", "summarise"]
+
+# About three steps of 16-bit audio from peak to peak: dither, and far below the quietest speech.
+_SILENT_SPAN = 1e-4
+
+
+@dataclass(frozen=True)
+class Problem:
+    index: int  # of the clip in its corpus
+    kind: Literal["unreadable", "silent", "duplicate"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    seconds: float  # of all the clips that could be read
+    problems: tuple[Problem, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Sound:
+    seconds: float
+    is_silent: bool
+    fingerprint: str
+
+
+def check(
+    corpus: Corpus, *, jobs: int | None = None, on_clip: Callable[[], object] = lambda: None
+) -> Findings:
+    """Decode every clip. Of clips with the same samples, all but the first are duplicates."""
+    sounds: dict[int, _Sound | str] = {}
+    for index, sound in _listen(corpus, jobs):
+        sounds[index] = sound
+        on_clip()
+    problems = []
+    originals: dict[str, int] = {}
+    for index, sound in sorted(sounds.items()):
+        if isinstance(sound, str):
+            problems.append(Problem(index, "unreadable", sound))
+        elif sound.is_silent:
+            problems.append(Problem(index, "silent", _silence(corpus[index], sound)))
+        elif (original := originals.setdefault(sound.fingerprint, index)) != index:
+            problems.append(Problem(index, "duplicate", _copy(corpus[index], corpus[original])))
+    seconds = sum(sound.seconds for sound in sounds.values() if isinstance(sound, _Sound))
+    return Findings(seconds, tuple(problems))
+
+
+def _listen(corpus: Corpus, jobs: int | None) -> Iterator[tuple[int, _Sound | str]]:
+    # Clips that are cut from one long recording share one decoding of it.
+    by_file: dict[Path, list[int]] = defaultdict(list)
+    for index, clip in enumerate(corpus):
+        by_file[clip.path].append(index)
+    groups = ([corpus[index] for index in indices] for indices in by_file.values())
+    for indices, sounds in zip(
+        by_file.values(), ordered_map(_sounds_in_file, groups, jobs=jobs), strict=True
+    ):
+        yield from zip(indices, sounds, strict=True)
+
+
+def _sounds_in_file(clips: Sequence[Clip]) -> list[_Sound | str]:
+    """Each clip's sound, or why the file cannot be read."""
+    try:
+        recording = read_audio(clips[0].path)
+    except AudioError as error:
+        return [str(error)] * len(clips)
+    sounds: list[_Sound | str] = []
+    for clip in clips:
+        first, last = (None if at is None else round(at * RATE) for at in (clip.start, clip.end))
+        samples = recording[first:last]
+        is_silent = not samples.size or samples.max() - samples.min() < _SILENT_SPAN
+        sounds.append(_Sound(len(samples) / RATE, bool(is_silent), fingerprint(samples)))
+    return sounds
+
+
+def _silence(clip: Clip, sound: _Sound) -> str:
+    if clip.start and not sound.seconds:
+        return "It starts after the recording ends. Give 'start' and 'end' in seconds."
+    return "It holds no sound."
+
+
+def _copy(clip: Clip, original: Clip) -> str:
+    differences = [
+        f", but its {field} is {mine} and not {theirs}"
+        for field in ("emotion", "speaker")
+        if (mine := getattr(clip, field)) and (theirs := getattr(original, field))
+        if mine != theirs
+    ]
+    return f"It is the same audio as {original.path}{''.join(differences[:1])}."

@@ -1,0 +1,76 @@
+"""What the readers of published corpora share."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tonfall.corpus.collection import Corpus
+from tonfall.corpus.record import Clip
+from tonfall.corpus.table import Row, parse_number
+from tonfall.corpus.wording import counted, some_of
+from tonfall.errors import CorpusError
+
+Recordings = Mapping[Path, re.Match[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one published corpus is arranged.
+
+    `pattern` matches the end of `<folder>/<file stem>`, so no layout depends on the extension.
+    `read` gets the corpus's folder and each recording's match.
+    """
+
+    pattern: str
+    read: Callable[[Path, Recordings], Corpus]
+
+    def recordings(self, files: Iterable[Path]) -> Recordings:
+        pattern = re.compile(f"(?:{self.pattern})$", re.IGNORECASE)
+        return {
+            path: match
+            for path in files
+            if (match := pattern.search(f"{path.parent.name}/{path.stem}"))
+        }
+
+
+def each_file(clip_of: Callable[[Path, re.Match[str]], Clip]) -> Callable[..., Corpus]:
+    """The reader of a corpus whose file names say everything."""
+    return lambda _root, found: Corpus(clip_of(path, name) for path, name in found.items())
+
+
+def side_files(root: Path, pattern: str) -> list[Path]:
+    """Label files in the corpus's folder, or next to it if the user named the audio folder."""
+    return sorted(root.rglob(pattern)) or sorted(root.parent.glob(pattern))
+
+
+def needed_side_files(root: Path, pattern: str) -> list[Path]:
+    if found := side_files(root, pattern):
+        return found
+    raise CorpusError(
+        f"{root} lacks {pattern}, which holds its labels. Give the corpus's top folder, "
+        "or use --layout unlabelled."
+    )
+
+
+def number_in(row: Row, column: str, table: Path) -> float:
+    number = parse_number(row.cells.get(column, ""))
+    if number is None:
+        raise CorpusError(f"{table}, row {row.number}: '{column}' must be a number.")
+    return number
+
+
+def unlabelled_files(found: Recordings, labelled: Mapping[str, object]) -> list[str]:
+    return [
+        f"{path}: the label files do not list it." for path in found if path.stem not in labelled
+    ]
+
+
+def absent_files(found: Recordings, labelled: Iterable[str]) -> Iterator[str]:
+    stems = {path.stem for path in found}
+    yield from left_out([stem for stem in labelled if stem not in stems], "labelled but absent")
+
+
+def left_out(names: Sequence[object], reason: str) -> Iterator[str]:
+    if names:
+        yield f"Left out, {reason}: {counted(len(names), 'file')} ({some_of(names, 3)})."

@@ -1,0 +1,58 @@
+"""SSPNet Speaker Personality Corpus: one table of Big Five scores for each listener."""
+
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+
+from tonfall.corpus.collection import Corpus
+from tonfall.corpus.labels import BIG_FIVE, canonical_gender
+from tonfall.corpus.layouts.layout import (
+    Layout,
+    Recordings,
+    absent_files,
+    needed_side_files,
+    number_in,
+    unlabelled_files,
+)
+from tonfall.corpus.record import Clip
+from tonfall.corpus.table import read_table
+
+_LOWEST, _HIGHEST = -4, 4
+
+
+def _mean_traits(root: Path) -> dict[str, dict[str, float]]:
+    """The listeners' mean for each clip, moved to 0..1."""
+    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for table in needed_side_files(root, "Personality_Scores/Score_*.csv"):
+        for row in read_table(table, ["clip_id"]).rows:
+            for trait in BIG_FIVE:
+                scores[row.cells["clip_id"]][trait].append(number_in(row, trait, table))
+    return {
+        clip: {trait: (fmean(of) - _LOWEST) / (_HIGHEST - _LOWEST) for trait, of in traits.items()}
+        for clip, traits in scores.items()
+    }
+
+
+def _read(root: Path, found: Recordings) -> Corpus:
+    traits = _mean_traits(root)
+    people = {
+        row.cells["clip_id"]: row.cells
+        for table in needed_side_files(root, "Metadata/Metadata.csv")
+        for row in read_table(table, ["clip_id"]).rows
+    }
+    clips = (
+        Clip(
+            path,
+            "sspnet",
+            targets=traits[path.stem],
+            speaker=people.get(path.stem, {}).get("speaker_id") or None,
+            language="fr",
+            gender=canonical_gender(people.get(path.stem, {}).get("gender", "")) or None,
+        )
+        for path in found
+        if path.stem in traits
+    )
+    return Corpus(clips, skipped=unlabelled_files(found, traits), notes=absent_files(found, traits))
+
+
+SSPNET = Layout(r"/cut_[a-z]{3}\d+-[\w-]+", _read)
