@@ -1,10 +1,8 @@
 """Cutting a signal into frames, and the windows that taper them."""
 
-from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from tonfall.arrays import Array
 from tonfall.errors import UsageError, unknown_name
@@ -18,8 +16,6 @@ MAP_HOP = 112
 _PAD_MODES = ("constant", "reflect", "edge")
 _COSINE_WINDOW_MEANS = {"hann": 0.5, "hamming": 0.54, "rectangular": 1.0}
 _TUKEY_TAPERED_SHARE = 0.25
-# Temporaries of this size stay in the processor's cache, and bound the memory of long signals.
-_VALUES_PER_BATCH = 2**15
 
 
 def as_signal(samples: Array) -> Array:
@@ -62,7 +58,7 @@ def require_band(low: float, high: float, rate: int) -> None:
 
 
 def read_only(array: Array) -> Array:
-    """Protect a cached array, which all callers share."""
+    """Protect an array whose memory is shared."""
     array.flags.writeable = False
     return array
 
@@ -86,18 +82,13 @@ def pad_for_frames(
 def split_frames(
     signal: Array, *, size: int, hop: int, center: bool = False, pad_mode: PadMode = "constant"
 ) -> Array:
-    """A read-only (frames, size) view, without the last partial frame but never empty."""
+    """A (frames, size) view of a contiguous signal: no last partial frame, but never empty."""
     require_positive(size=size, hop=hop)
     padded = pad_for_frames(signal, size=size, center=center, pad_mode=pad_mode)
-    step = padded.strides[0]
+    step = padded.itemsize
     shape = (1 + (len(padded) - size) // hop, size)
-    return as_strided(padded, shape, (hop * step, step), writeable=False)
-
-
-def batches(rows: int, width: int) -> Iterator[slice]:
-    """Slices that cover `rows` rows of `width` values in cache-sized steps."""
-    step = max(8, _VALUES_PER_BATCH // width // 8 * 8)
-    return (slice(start, start + step) for start in range(0, rows, step))
+    # The constructor costs a fraction of sliding_window_view, which shows on short clips.
+    return read_only(np.ndarray(shape, padded.dtype, padded, strides=(hop * step, step)))
 
 
 def window_weights(name: str, size: int) -> Array:

@@ -9,7 +9,6 @@ from tonfall.errors import UsageError
 from tonfall.features.framing import (
     PadMode,
     as_signal,
-    batches,
     read_only,
     require_band,
     require_positive,
@@ -19,6 +18,8 @@ from tonfall.features.framing import (
 
 # Keeps the logarithm of silence finite.
 POWER_FLOOR = 1e-10
+# Buffers of this size stay in the processor's cache, and bound the memory of long signals.
+_SAMPLES_PER_BATCH = 2**16
 
 # Slaney's mel scale is linear up to a knee and logarithmic above it.
 _KNEE_HZ = 1000.0
@@ -48,10 +49,16 @@ def power_spectrogram(
         as_signal(samples), size=fft_size, hop=hop, center=center, pad_mode=pad_mode
     )
     power = np.empty((len(frames), fft_size // 2 + 1), np.float32)
-    for batch in batches(len(frames), fft_size):
-        parts = np.fft.rfft(frames[batch] * taper, norm="forward").view(np.float32)
+    step = min(len(frames), max(1, _SAMPLES_PER_BATCH // fft_size))
+    tapered = np.empty((step, fft_size), np.float32)
+    spectra = np.empty((step, power.shape[1]), np.complex64)
+    for start in range(0, len(frames), step):
+        count = min(step, len(frames) - start)
+        np.multiply(frames[start : start + count], taper, out=tapered[:count])
+        np.fft.rfft(tapered[:count], norm="forward", out=spectra[:count])
+        parts = spectra[:count].view(np.float32).ravel()
         np.square(parts, out=parts)
-        np.add(parts[:, ::2], parts[:, 1::2], out=power[batch])
+        np.add(parts[::2], parts[1::2], out=power[start : start + count].ravel())
     return power
 
 
