@@ -46,7 +46,7 @@ def test_a_clean_table(read, tmp_path):
         CLEAN.replace("file_name,emotion", " File Name ,EMOTION"),
         CLEAN.replace("file_name,emotion,speaker", "path,label,speaker_id"),
         CLEAN.replace("wav/", "wav\\"),
-        CLEAN.replace("anger", "Angry"),
+        CLEAN.replace("anger", "Angry").replace("03,no", "03,NO"),
         CLEAN.replace("\n", ",a remark\n"),
         "," + CLEAN.replace("\nw", "\n0,w").replace("\nb", "\n1,b"),
     ],
@@ -101,6 +101,11 @@ def test_a_bad_row_is_named_and_skipped_only_on_request(read, row, cause):
 def test_tables_that_cannot_be_used(read, text, cause):
     with pytest.raises(CorpusError, match=cause):
         read(text)
+
+
+def test_accents_match_however_they_are_composed(read, make):
+    path = make("e\N{COMBINING ACUTE ACCENT}.wav")
+    assert read("file_name\n\N{LATIN SMALL LETTER E WITH ACUTE}.wav\n")[0].path.samefile(path)
 
 
 def test_files_of_the_wrong_kind(tmp_path):

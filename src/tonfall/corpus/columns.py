@@ -50,7 +50,7 @@ def _filled(table: Table, column: str) -> list[str]:
 
 
 def _is_mostly_numbers(cells: list[str]) -> bool:
-    return 2 * sum(parse_number(cell) is not None for cell in cells) > len(cells)
+    return 0 < len(cells) <= 2 * sum(parse_number(cell) is not None for cell in cells)
 
 
 def _has_fractions(cells: list[str]) -> bool:

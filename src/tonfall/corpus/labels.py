@@ -1,4 +1,4 @@
-"""One vocabulary for the many spellings of emotions and genders."""
+"""One vocabulary for the many spellings of emotions, genders and languages."""
 
 import unicodedata
 
@@ -44,3 +44,9 @@ def canonical_gender(gender: str) -> str:
     """`F` and `Woman` become `female`. Any other word is kept, in lower case."""
     plain = _plain(gender)
     return _GENDERS.get(plain, plain)
+
+
+def canonical_language(code: str) -> str:
+    """`DE` becomes `de`, and `zh_CN` becomes `zh-CN`."""
+    language, dash, region = code.replace("_", "-").partition("-")
+    return f"{language.lower()}{dash}{region}"

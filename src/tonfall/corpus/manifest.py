@@ -5,10 +5,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 from tonfall.corpus.collection import Corpus
 from tonfall.corpus.columns import HEADERS, field_columns, target_columns
-from tonfall.corpus.labels import canonical_gender, canonical_label
+from tonfall.corpus.labels import canonical_gender, canonical_label, canonical_language
 from tonfall.corpus.record import Clip
 from tonfall.corpus.table import Row, parse_number, read_table
 from tonfall.corpus.wording import counted, some_of
@@ -65,7 +66,7 @@ class _ManifestReader:
             emotion=canonical_label(self.text(row, "emotion")) or None,
             targets={name: self._number(row, name) for name in self.targets if row.cells[name]},
             speaker=self.text(row, "speaker") or None,
-            language=self.text(row, "language") or None,
+            language=canonical_language(self.text(row, "language")) or None,
             sentence=self.text(row, "sentence") or None,
             age=parse_number(self.text(row, "age")),
             gender=canonical_gender(self.text(row, "gender")) or None,
@@ -78,6 +79,8 @@ class _ManifestReader:
         ages = {self.text(row, "age") for row in self.table.rows} - {""}
         if words := sorted(age for age in ages if parse_number(age) is None):
             yield f"{self.path}: ages that are not numbers count as unknown: {some_of(words)}."
+        if "emotion" in self.columns and not any(clip.emotion for clip in clips):
+            yield f"{self.path}: the column '{self.columns['emotion']}' is empty."
         sizes = Counter(clip.corpus for clip in clips)
         rated = Counter((clip.corpus, name) for clip in clips for name in clip.targets)
         for (corpus, name), number in rated.items():
@@ -107,7 +110,9 @@ class _ManifestReader:
         name = self.text(row, "file_name")
         if not name:
             raise _BadRow(f"'{self.columns['file_name']}' is empty")
-        for spelling in (name, name.replace("\\", "/")):
+        # Windows writes backslashes, and macOS stores accents as separate characters.
+        portable = name.replace("\\", "/")
+        for spelling in (name, portable, normalize("NFC", portable), normalize("NFD", portable)):
             # Links are not followed: in a download cache they lead to nameless blobs.
             path = Path(os.path.normpath(self.folder / spelling))
             if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on overlong names)
