@@ -44,17 +44,21 @@ def power_spectrogram(
 
     Allen and Rabiner (1977), "A unified approach to short-time Fourier analysis and synthesis".
     """
-    taper = _scaled_taper(window, fft_size if window_size is None else window_size, fft_size)
+    tapers = _batch_tapers(window, fft_size if window_size is None else window_size, fft_size)
     frames = split_frames(
         as_signal(samples), size=fft_size, hop=hop, center=center, pad_mode=pad_mode
     )
     power = np.empty((len(frames), fft_size // 2 + 1), np.float32)
-    step = min(len(frames), max(1, _SAMPLES_PER_BATCH // fft_size))
-    tapered = np.empty((step, fft_size), np.float32)
-    spectra = np.empty((step, power.shape[1]), np.complex64)
+    step = min(len(frames), len(tapers))
+    # One allocation for both buffers: the allocator keeps it for the next call, where it returns
+    # two smaller ones to the system and faults their pages in again.
+    scratch = np.empty(step * (2 * power.shape[1] + fft_size), np.float32)
+    spectra: Array = scratch[: -step * fft_size].view(np.complex64).reshape(step, -1)
+    tapered = scratch[-step * fft_size :].reshape(step, -1)
     for start in range(0, len(frames), step):
         count = min(step, len(frames) - start)
-        np.multiply(frames[start : start + count], taper, out=tapered[:count])
+        tapered[:count] = frames[start : start + count]
+        tapered[:count] *= tapers[:count]
         np.fft.rfft(tapered[:count], norm="forward", out=spectra[:count])
         parts = spectra[:count].view(np.float32).ravel()
         np.square(parts, out=parts)
@@ -63,7 +67,8 @@ def power_spectrogram(
 
 
 @lru_cache(maxsize=32)
-def _scaled_taper(window: str, window_size: int, fft_size: int) -> Array:
+def _batch_tapers(window: str, window_size: int, fft_size: int) -> Array:
+    """The window once for each frame of a batch: a flat product is faster than a broadcast."""
     require_positive(fft_size=fft_size, window_size=window_size)
     if window_size > fft_size:
         raise UsageError(f"A window of {window_size} samples exceeds the FFT size {fft_size}.")
@@ -71,7 +76,7 @@ def _scaled_taper(window: str, window_size: int, fft_size: int) -> Array:
     start = (fft_size - window_size) // 2
     # NumPy's FFT is far faster on float32 when it normalises, so the taper undoes that division.
     taper[start : start + window_size] = fft_size * window_weights(window, window_size)
-    return read_only(taper)
+    return read_only(np.tile(taper, (max(1, _SAMPLES_PER_BATCH // fft_size), 1)))
 
 
 def decibels(power: Array, *, dynamic_range: float | None = None) -> Array:
