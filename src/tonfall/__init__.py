@@ -1,0 +1,49 @@
+"""Emotion and apparent personality from speech, in any language, on an ordinary CPU."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tonfall.errors import AudioError, CorpusError, ModelError, TonfallError, UsageError
+
+if TYPE_CHECKING:
+    from tonfall.corpus import Corpus, read_corpus
+    from tonfall.learn.workspace import Workspace
+    from tonfall.model import Model, load
+    from tonfall.recipes import adapt, train
+    from tonfall.results import Prediction
+
+# Loaded on first use, so that predicting does not wait for the training code.
+_HOMES = {
+    "Corpus": "corpus",
+    "Model": "model",
+    "Prediction": "results",
+    "Workspace": "learn.workspace",
+    "adapt": "recipes",
+    "load": "model",
+    "read_corpus": "corpus",
+    "train": "recipes",
+}
+
+__all__ = [
+    "AudioError",
+    "Corpus",
+    "CorpusError",
+    "Model",
+    "ModelError",
+    "Prediction",
+    "TonfallError",
+    "UsageError",
+    "Workspace",
+    "adapt",
+    "load",
+    "read_corpus",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "features":
+        return importlib.import_module("tonfall.features")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tonfall' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"tonfall.{_HOMES[name]}"), name)

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError, Message
 from onnx import helper, numpy_helper
 
 from tonfall.arrays import Array
 
 Operand = str | Array
 RUNTIME_DOMAIN = "com.microsoft"
+_STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
 def ints(*values: int) -> Array:
@@ -53,3 +55,24 @@ class Graph:
         stored = array.astype(np.float32) if array.dtype.kind == "f" else array
         self._constants.append(numpy_helper.from_array(stored, name))
         return name
+
+
+def check_self_contained(network: bytes) -> None:
+    """Raise ValueError unless the graph has only standard operators and names no other file."""
+
+    def visit(message: Message) -> None:
+        if isinstance(message, onnx.TensorProto) and (
+            message.external_data or message.data_location
+        ):
+            raise ValueError("a network refers to data in another file")
+        if isinstance(message, onnx.NodeProto) and message.domain not in _STANDARD_DOMAINS:
+            raise ValueError(f"a network uses the non-standard operator {message.op_type}")
+        for field, value in message.ListFields():
+            if field.message_type is not None:
+                for child in [value] if isinstance(value, Message) else value:
+                    visit(child)
+
+    try:
+        visit(onnx.load_model_from_string(network))
+    except DecodeError as error:
+        raise ValueError("a network is not an ONNX graph") from error

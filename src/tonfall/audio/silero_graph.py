@@ -71,7 +71,9 @@ def build() -> bytes:
 
 
 def _weights_for_16_khz() -> dict[str, Array]:
-    choice = next(n for n in onnx.load_from_string(published_graph()).graph.node if n.op_type == "If")
+    choice = next(
+        n for n in onnx.load_from_string(published_graph()).graph.node if n.op_type == "If"
+    )
     branch = next(attribute.g for attribute in choice.attribute if attribute.name == "then_branch")
     return {
         node.output[0].rpartition("__")[2]: numpy_helper.to_array(node.attribute[0].t)

@@ -1,67 +1,92 @@
-"""Speech detection: a probability for each 32 ms frame, whatever the recording's level."""
-
-import functools
+"""Speech detection at any level: which frames hold sound, and which stretches of it are speech."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tonfall.arrays import Array
-from tonfall.onnx_session import Session, cached_graph, open_session
+from tonfall.audio.resample import Resampler
+from tonfall.audio.silero import CONTEXT, FRAME, Silero, frames_with_context
 
-FRAME = 512
-_CONTEXT = 64
+VERDICT = np.dtype([("speech", np.float32), ("level", np.float32), ("active", np.bool_)])
 
-# Silero misses quiet speech, so each frame is scaled by the loudest frame near it.
-_LEVEL_HISTORY, _LEVEL_LOOKAHEAD = 94, 8
+# Each frame is judged against the 3 s before it and the quarter second after it.
+_HISTORY, _LOOKAHEAD = 94, 8
 _TARGET_LEVEL = 0.2
-_SILENT_LEVEL = 2e-5
+_SILENT_LEVEL = 1e-5
+_VOICED = 0.3
 
-# Silero reads four overlapping pieces of a frame with its context, mirrored at the end.
-_PIECES = sliding_window_view(
-    np.pad(np.arange(_CONTEXT + FRAME), (0, 64), mode="reflect"), 256
-)[::128]
+_CERTAIN, _CERTAIN_FRAMES = 0.99, 16
+_SLOWED_RATE = 10_000
 
 
-@functools.cache
-def _session() -> Session:
-    def build() -> bytes:
-        from tonfall.audio import silero_graph
-
-        return silero_graph.build()
-
-    return open_session(cached_graph("speech-detector-1", build))
+def _ratio(decibels: float) -> float:
+    return 10 ** (decibels / 20)
 
 
 class SpeechDetector:
     """Takes 16 kHz samples in chunks of any size, and answers a quarter of a second behind."""
 
     def __init__(self) -> None:
-        self._samples = np.zeros(_CONTEXT, np.float32)
-        self._past_levels = np.zeros(_LEVEL_HISTORY, np.float32)
-        self._hidden = self._cell = np.zeros((1, 1, 128), np.float32)
+        self._silero = Silero()
+        self._samples = np.zeros(CONTEXT, np.float32)
+        self._past_levels = np.zeros(_HISTORY, np.float32)
 
-    def push(self, samples: Array, *, last: bool = False) -> tuple[Array, Array]:
-        """The speech probability and the RMS level of each frame that can now be judged."""
-        self._samples = np.concatenate([self._samples, samples])
-        if last:
-            filler = -(len(self._samples) - _CONTEXT) % FRAME + _LEVEL_LOOKAHEAD * FRAME
-            self._samples = np.concatenate([self._samples, np.zeros(filler, np.float32)])
-        count = (len(self._samples) - _CONTEXT) // FRAME - _LEVEL_LOOKAHEAD
-        if count <= 0:
-            return np.zeros(0, np.float32), np.zeros(0, np.float32)
-        frames = sliding_window_view(self._samples, _CONTEXT + FRAME)[::FRAME]
-        levels = frames[:, _CONTEXT:].std(axis=1)
-        around = np.concatenate([self._past_levels, levels])
-        loudest = sliding_window_view(around, _LEVEL_HISTORY + 1 + _LEVEL_LOOKAHEAD).max(axis=1)
-        gain = _TARGET_LEVEL / np.maximum(loudest, _SILENT_LEVEL)
-        judged = frames[:count]
-        speech = self.run((judged - judged.mean(axis=1, keepdims=True)) * gain[:, None])
-        self._past_levels = around[count : count + _LEVEL_HISTORY]
+    def push(self, samples: Array, *, last: bool = False) -> Array:
+        """A `VERDICT` for each frame that can now be judged."""
+        filler = -(len(self._samples) + len(samples) - CONTEXT) % FRAME + _LOOKAHEAD * FRAME
+        self._samples = np.concatenate(
+            [self._samples, samples, np.zeros(filler * last, np.float32)]
+        )
+        count = max(0, (len(self._samples) - CONTEXT) // FRAME - _LOOKAHEAD)
+        verdicts = np.zeros(count, VERDICT)
+        if not count:
+            return verdicts
+        frames = frames_with_context(self._samples)
+        levels = np.concatenate([self._past_levels, frames[:, CONTEXT:].std(axis=1)])
+        nearby = sliding_window_view(levels, _HISTORY + 1 + _LOOKAHEAD)
+        level, loudest = nearby[:, _HISTORY], nearby.max(axis=1)
+        # Digital silence says nothing about the room's noise, and Silero never hears it.
+        noise = nearby.min(axis=1, where=nearby > loudest[:, None] * _ratio(-60), initial=np.inf)
+        heard = np.flatnonzero(level > _SILENT_LEVEL)
+        verdicts["speech"][heard] = self._silero(_levelled(frames[heard], loudest[heard, None]))
+        verdicts["level"] = level
+        # Silero drops out in shouts, so sound that stands out counts too, until `is_speech` rules.
+        stands_out = level > np.maximum(loudest * _ratio(-25), noise * _ratio(10))
+        verdicts["active"] = (verdicts["speech"] >= _VOICED) | stands_out
+        self._past_levels = levels[count : count + _HISTORY]
         self._samples = self._samples[count * FRAME :]
-        return np.where(loudest > _SILENT_LEVEL, speech, 0), levels[:count]
+        return verdicts
 
-    def run(self, frames: Array) -> Array:
-        """Silero's answer for consecutive frames, each with its 64 samples of context."""
-        inputs = {"pieces": frames.take(_PIECES, axis=1), "hidden": self._hidden, "cell": self._cell}
-        speech, self._hidden, self._cell = _session().run(None, inputs)
-        return speech[:, 0]
+
+def _levelled(frames: Array, loudest: Array) -> Array:
+    """Silero misses quiet speech, so it hears everything at one level."""
+    return (frames - frames.mean(axis=1, keepdims=True)) * (_TARGET_LEVEL / loudest)
+
+
+def audible_span(verdicts: Array) -> tuple[int, int]:
+    """The frames of an active stretch without the breaths and rustles at its ends."""
+    floor = np.where(verdicts["speech"] >= _VOICED, _ratio(-40), _ratio(-25))
+    audible = np.flatnonzero(verdicts["level"] >= verdicts["level"].max() * floor)
+    return int(audible[0]), int(audible[-1]) + 1
+
+
+def is_speech(verdicts: Array, samples: Array) -> bool:
+    """Whether a stretch of sound is speech.
+
+    Silero takes some music for speech, and some shouts for singing. So a doubtful stretch is heard
+    again, slowed down, and a steady one needs more evidence than one that swells like syllables.
+    """
+    levels, first = verdicts["level"], verdicts["speech"]
+    if np.count_nonzero(first > _CERTAIN) >= _CERTAIN_FRAMES:
+        return True
+    swells = levels.max() > np.quantile(levels, 0.1) * _ratio(20)
+    if swells and _sustained(first) >= 0.5:
+        return True
+    slowed = np.pad(Resampler(_SLOWED_RATE).push(samples[None])[0], (CONTEXT, FRAME))
+    second = Silero()(_levelled(frames_with_context(slowed), levels.max()))
+    return _sustained(second) >= (0.35 if swells else 0.85)
+
+
+def _sustained(probabilities: Array) -> float:
+    """The third highest: a single frame proves little."""
+    return float(np.sort(probabilities)[-3:][0])

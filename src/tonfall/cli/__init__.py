@@ -1,0 +1,50 @@
+"""The command line: parse, call, print. Each command is the `command` of a module of its name."""
+
+import importlib
+import io
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from tonfall.errors import TonfallError, UsageError
+
+COMMANDS = [
+    "predict",
+    "corpus",
+    "train",
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"tonfall {version('tonfall')}")
+        raise typer.Exit
+
+
+def _overview(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Emotion and apparent personality from speech, in any language, on an ordinary CPU.
+
+    Example: tonfall predict call.m4a
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_overview)
+    # Only the command that was named is imported, which keeps the start fast.
+    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
+        app.command(name)(importlib.import_module(f"{__name__}.{name}").command)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        app(arguments, prog_name="tonfall")
+    except (TonfallError, OSError) as error:
+        print(f"tonfall: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

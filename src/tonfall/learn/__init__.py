@@ -1,0 +1,1 @@
+"""Fitted parts that the recipes share."""

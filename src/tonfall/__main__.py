@@ -1,0 +1,3 @@
+from tonfall.cli import main
+
+main()

@@ -1,0 +1,133 @@
+"""The one segmenter: samples in chunks of any size to windows of speech.
+
+A file is a stream that ends. Models are trained on these windows and predict on them, so a
+recording's length does not matter.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.audio.resample import RATE
+from tonfall.audio.silero import FRAME
+from tonfall.audio.speech import VERDICT, SpeechDetector, audible_span, is_speech
+
+# In frames of 32 ms.
+_PAUSE = 16
+_MARGIN = 3
+_SHORTEST, _LONGEST = 4, 244
+_CUT_FROM, _CUT_TO = 94, 200
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Up to 8 s of speech. `start` and `end` are seconds from the start of the recording."""
+
+    start: float
+    end: float
+    samples: Array
+
+
+class Segmenter:
+    def __init__(self) -> None:
+        self._detector = SpeechDetector()
+        self._samples = np.zeros(0, np.float32)
+        self._verdicts = np.zeros(0, VERDICT)
+        self._dropped = 0  # Frames before the buffers. The positions below are in the buffers.
+        self._free_from = 0
+        self._opened: int | None = None
+        self._last_active = 0
+
+    def push(self, samples: Array, *, last: bool = False) -> list[Window]:
+        """The windows that these samples complete. With `last`, also the one still open."""
+        self._samples = np.concatenate([self._samples, samples])
+        verdicts = self._detector.push(samples, last=last)
+        known = len(self._verdicts)
+        self._verdicts = np.concatenate([self._verdicts, verdicts])
+        windows = []
+        for frame, active in enumerate(verdicts["active"].tolist(), known):
+            if active:
+                self._last_active = frame
+                self._opened = frame if self._opened is None else self._opened
+            if self._opened is None:
+                continue
+            if frame - self._last_active >= _PAUSE:
+                windows.append(self.open_window())
+                self._opened = None
+            elif frame - self._opened >= _LONGEST - 1:
+                windows.append(self._cut(self._opened))
+        if last:
+            windows.append(self.open_window())
+            self._opened = None
+        self._forget()
+        return [window for window in windows if window is not None]
+
+    def finish(self) -> list[Window]:
+        return self.push(np.zeros(0, np.float32), last=True)
+
+    def open_window(self) -> Window | None:
+        """The speech that no pause has ended yet, as far as it has come."""
+        if self._opened is None:
+            return None
+        return self._window(self._opened, self._last_active + 1, len(self._verdicts))
+
+    def _cut(self, opened: int) -> Window | None:
+        """End a long stretch at its quietest moment, so that the cut falls between words."""
+        levels = self._verdicts["level"][opened + _CUT_FROM : opened + _CUT_TO]
+        cut = opened + _CUT_FROM + 2 + int(np.convolve(levels, np.ones(5), "valid").argmin())
+        window = self._window(opened, cut, cut)
+        self._opened = self._free_from = cut
+        return window
+
+    def _window(self, first: int, stop: int, limit: int) -> Window | None:
+        if stop <= first:
+            return None
+        onset, offset = audible_span(self._verdicts[first:stop])
+        first, stop = (
+            max(first + onset - _MARGIN, self._free_from),
+            min(first + offset + _MARGIN, limit),
+        )
+        sounding = np.flatnonzero(self._samples[first * FRAME : stop * FRAME]) + first * FRAME
+        if offset - onset < _SHORTEST or len(sounding) < _SHORTEST * FRAME // 2:
+            return None
+        samples = self._samples[sounding[0] : sounding[-1] + 1]
+        if not is_speech(self._verdicts[first:stop], samples):
+            return None
+        start = self._dropped * FRAME + int(sounding[0])
+        return Window(start / RATE, (start + len(samples)) / RATE, samples.copy())
+
+    def _forget(self) -> None:
+        count = max(0, (len(self._verdicts) if self._opened is None else self._opened) - _MARGIN)
+        self._samples, self._verdicts = self._samples[count * FRAME :], self._verdicts[count:]
+        self._dropped += count
+        self._last_active -= count
+        self._free_from = max(0, self._free_from - count)
+        if self._opened is not None:
+            self._opened -= count
+
+
+def find_windows(blocks: Iterable[Array]) -> Iterator[Window]:
+    """The windows of speech in blocks of mono 16 kHz samples, each as soon as it has ended."""
+    segmenter = Segmenter()
+    for block in blocks:
+        yield from segmenter.push(block)
+    yield from segmenter.finish()
+
+
+def find_channel_windows(blocks: Iterable[Array]) -> Iterator[tuple[int, Window | None]]:
+    """The windows of each channel of (channels, samples) blocks, with channels numbered from 1.
+
+    A channel first appears with `None`, so that one without speech is known too.
+    """
+    segmenters: list[Segmenter] = []
+    for block in blocks:
+        while len(segmenters) < len(block):
+            segmenters.append(Segmenter())
+            yield len(segmenters), None
+        for index, segmenter in enumerate(segmenters):
+            samples = block[index] if index < len(block) else np.zeros_like(block[0])
+            yield from ((index + 1, window) for window in segmenter.push(samples))
+    for number, segmenter in enumerate(segmenters, 1):
+        yield from ((number, window) for window in segmenter.finish())

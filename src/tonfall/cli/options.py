@@ -1,0 +1,53 @@
+"""Options that mean the same in every command."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tonfall.model import Model, load
+from tonfall.results.tables import Format
+
+
+class Channels(StrEnum):
+    MIX = "mix"
+    SPLIT = "split"
+
+
+ModelOption = Annotated[
+    str, typer.Option("--model", "-m", metavar="NAME|DIR", help="emotion, personality or a folder.")
+]
+NeutralOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--neutral",
+        metavar="CLIP",
+        exists=True,
+        dir_okay=False,
+        help="A few seconds of the same speaker's calm voice, as a baseline.",
+    ),
+]
+ChannelsOption = Annotated[
+    Channels, typer.Option("--channels", help="Mix the channels, or treat each as a speaker.")
+]
+JobsOption = Annotated[
+    int | None, typer.Option("--jobs", "-j", min=1, show_default="all", help="Cores to use.")
+]
+FormatOption = Annotated[
+    Format | None,
+    typer.Option(
+        "--format", "-f", show_default="from -o's ending, else table", help="How to write."
+    ),
+]
+OutputOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", metavar="FILE", dir_okay=False, help="Write here, not to the terminal."
+    ),
+]
+
+
+def open_model(name: str, neutral: Path | None = None) -> Model:
+    model = load(name)
+    return model if neutral is None else model.with_neutral(neutral)

@@ -1,0 +1,58 @@
+"""The frozen encoder: the first layers of Whisper small, compressed, on the clip's own length."""
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.audio.resample import RATE
+from tonfall.features.front_end import FrontEnd
+from tonfall.features.spectral import decibels, mel_filters, power_spectrogram
+from tonfall.onnx_session import Session, cached_graph, open_session
+
+PLAN = Path(__file__).with_name("encoder-plan.safetensors")
+
+_LEVEL = 0.1
+_HOP = 160
+# The graph halves the frame rate up to three times.
+_FRAME_MULTIPLE = 8
+_MOST_FRAMES = 1024
+
+
+def log_mel(samples: Array) -> Array:
+    """Whisper's input, (frames, 80), for the samples at one fixed loudness."""
+    frames = min(-(-len(samples) // (_HOP * _FRAME_MULTIPLE)) * _FRAME_MULTIPLE, _MOST_FRAMES)
+    levelled = (samples - samples.mean()) * np.float32(_LEVEL / (samples.std() + 1e-12))
+    filled = np.pad(levelled, (0, max(0, frames * _HOP - len(samples))), mode="reflect")
+    power = power_spectrogram(filled, fft_size=400, hop=_HOP, pad_mode="reflect")[:frames]
+    mel = power @ mel_filters(rate=RATE, fft_size=400, bands=80)
+    return decibels(mel, dynamic_range=80) / 40 + 1
+
+
+@functools.cache
+def _session() -> Session:
+    def build() -> bytes:
+        from safetensors.numpy import load_file
+
+        from tonfall.features import encoder_graph
+        from tonfall.features.whisper_weights import WhisperWeights
+
+        return encoder_graph.build(WhisperWeights().part, load_file(PLAN))
+
+    return open_session(cached_graph("encoder-1", build))
+
+
+class Encoder(FrontEnd):
+    """The mean activation over time of the feed-forward neurons of several layers.
+
+    Windows are never batched or padded together: int8 results depend on what shares a tensor.
+    """
+
+    kind: str = "encoder"
+
+    def __call__(self, samples: Array) -> Array:
+        return _session().run(None, {"mel": log_mel(samples)[None]})[0][0]
+
+    def prepare(self) -> None:
+        _session()

@@ -1,0 +1,137 @@
+"""Builds the encoder's int8 ONNX graph from Whisper's weights and our compression plan.
+
+The plan (see docs/encoder.md) narrows each large matrix with a bottleneck, `x @ down @ up + offset`,
+keeps some of each layer's neurons, and says before which layers frame pairs are averaged.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.onnx_graph import RUNTIME_DOMAIN, Graph, ints
+
+Tensors = dict[str, Array]
+
+WIDTH, HEADS, HEAD_WIDTH = 768, 12, 64
+_MOST_FRAMES = 512
+# Seven bits: with eight, x86 without VNNI saturates when it adds pairs of products in 16 bits.
+_LARGEST_WEIGHT = 63
+
+
+def quantise(weight: Array) -> tuple[Array, Array]:
+    """Integers, and one scale for each column."""
+    scale = np.abs(weight).max(axis=0) / _LARGEST_WEIGHT + 1e-12
+    return np.rint(weight / scale).astype(np.int8), scale.astype(np.float32)
+
+
+def as_matrix(kernel: Array) -> Array:
+    """A convolution's kernel as a matrix over three neighbouring frames laid side by side."""
+    return kernel.transpose(2, 1, 0).reshape(-1, len(kernel))
+
+
+def after_norm(layer: Tensors, norm: str, linear: str) -> tuple[Array, Array]:
+    """A linear map with the gain and bias of the layer norm before it folded in."""
+    weight = layer[f"{linear}.weight"].T
+    bias = layer[f"{norm}.bias"] @ weight + layer.get(f"{linear}.bias", 0)
+    return layer[f"{norm}.weight"][:, None] * weight, bias
+
+
+def per_head(values: Array, maps: Array) -> Array:
+    """Apply each head's own small matrix to its share of the last axis."""
+    heads = values.reshape(-1, HEADS, maps.shape[1]).transpose(1, 0, 2) @ maps
+    return heads.transpose(1, 0, 2).reshape(*values.shape[:-1], -1)
+
+
+def build(whisper: Callable[[str], Tensors], plan: Tensors) -> bytes:
+    """`whisper` gives one part's tensors at a time, which keeps the first use's memory low."""
+    graph = _EncoderGraph(plan)
+    frames = graph.stem(whisper("stem"))
+    pooled = []
+    layers = sum(name.endswith(".neurons") for name in plan)
+    for index in range(layers):
+        name = f"layers.{index}"
+        layer = whisper(name)
+        if index in plan["halve_before"]:
+            frames = graph.node("ReduceMean", graph.pairs(frames, 2, WIDTH), axes=[2], keepdims=0)
+        frames = graph.node("Add", frames, graph.attention(frames, name, layer))
+        neurons = graph.neurons(frames, name, layer)
+        if count := int(plan["read_out"][index]):
+            means = graph.node("ReduceMean", neurons, axes=[1], keepdims=0)
+            pooled.append(graph.node("Slice", means, ints(0), ints(count), ints(1)))
+        if index < layers - 1:
+            weight = layer["fc2.weight"].T[plan[f"{name}.neurons"]]
+            frames = graph.node(
+                "Add", frames, graph.narrow_output(neurons, f"{name}.mlp_out", weight)
+            )
+    features = graph.node("Concat", *pooled, axis=1)
+    return graph.serialise({"mel": [1, None, 80]}, {"features": features})
+
+
+class _EncoderGraph(Graph):
+    def __init__(self, plan: Tensors) -> None:
+        super().__init__()
+        self._plan = plan
+
+    def linear(self, value: str, weight: Array, bias: Array | None = None) -> str:
+        operands = (*quantise(weight), *(() if bias is None else ("", bias)))
+        return self.node("DynamicQuantizeMatMul", value, *operands, domain=RUNTIME_DOMAIN)
+
+    def gelu(self, value: str) -> str:
+        return self.node("FastGelu", value, domain=RUNTIME_DOMAIN)
+
+    def pairs(self, value: str, *shape: int) -> str:
+        return self.node("Reshape", value, ints(1, -1, *shape))
+
+    def _bottleneck(self, name: str) -> tuple[Array, Array, Array]:
+        """The plan stores both matrices as integers with a scale for each column."""
+        down, up = (self._plan[f"{name}.{part}"].astype(np.float32) for part in ("down", "up"))
+        down *= self._plan[f"{name}.down_scale"]
+        return down, up * self._plan[f"{name}.up_scale"], self._plan[f"{name}.offset"]
+
+    def narrow_input(self, frames: str, name: str, weight: Array, bias: Array) -> str:
+        down, up, offset = self._bottleneck(name)
+        normed = self.node("LayerNormalization", frames, np.ones(WIDTH), np.zeros(WIDTH))
+        return self.linear(self.linear(normed, down), up @ weight, offset @ weight + bias)
+
+    def narrow_output(self, value: str, name: str, weight: Array) -> str:
+        down, up, offset = self._bottleneck(name)
+        return self.linear(self.linear(value, weight @ down), up, offset)
+
+    def stem(self, stem: Tensors) -> str:
+        padded = self.node("Pad", "mel", ints(0, 1, 0, 0, 1, 0))
+        shifts = ((0, -2), (1, -1), (2, 4 * _MOST_FRAMES))
+        neighbours = [self.node("Slice", padded, ints(a), ints(b), ints(1)) for a, b in shifts]
+        mel = self.node("Concat", *neighbours, axis=2)
+        first = self.gelu(self.linear(mel, as_matrix(stem["conv1.weight"]), stem["conv1.bias"]))
+        pairs = self.pairs(first, 2 * WIDTH)
+        odd = self.node("Slice", pairs, ints(0, WIDTH), ints(-1, 2 * WIDTH), ints(1, 2))
+        triples = self.node("Concat", self.node("Pad", odd, ints(0, 1, 0, 0, 0, 0)), pairs, axis=2)
+        frames = self.gelu(self.narrow_output(triples, "stem", as_matrix(stem["conv2.weight"])))
+        count = self.node("Shape", frames, start=1, end=2)
+        positions = stem["embed_positions.weight"][:_MOST_FRAMES]
+        return self.node("Add", frames, self.node("Slice", positions, ints(0), count, ints(0)))
+
+    def attention(self, frames: str, name: str, layer: Tensors) -> str:
+        maps = [self._plan[f"{name}.{part}"].astype(np.float32) for part in "qkvo"]
+        full = [after_norm(layer, "self_attn_layer_norm", f"self_attn.{p}_proj") for p in "qkv"]
+        weights = [per_head(weight, m) for (weight, _), m in zip(full, maps, strict=False)]
+        biases = [per_head(bias, m) for (_, bias), m in zip(full, maps, strict=False)]
+        joined = self.narrow_input(
+            frames, f"{name}.attention_in", np.hstack(weights), np.hstack(biases)
+        )
+        parts = self.multi("Split", joined, ints(*map(len, biases)), outputs=3, axis=2)
+        mixed = self.node(
+            "MultiHeadAttention",
+            *parts,
+            domain=RUNTIME_DOMAIN,
+            num_heads=HEADS,
+            scale=HEAD_WIDTH**-0.5,
+        )
+        weight = per_head(layer["self_attn.out_proj.weight"], maps[3].transpose(0, 2, 1)).T
+        return self.linear(mixed, weight, self._plan[f"{name}.attention_offset"])
+
+    def neurons(self, frames: str, name: str, layer: Tensors) -> str:
+        kept = self._plan[f"{name}.neurons"]
+        weight, bias = after_norm(layer, "final_layer_norm", "fc1")
+        return self.gelu(self.narrow_input(frames, f"{name}.mlp_in", weight[:, kept], bias[kept]))

@@ -1,0 +1,69 @@
+"""Features on disk, keyed by the audio's content and the settings, so nothing is computed twice."""
+
+import sqlite3
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+
+from tonfall.arrays import Array
+from tonfall.errors import TonfallError
+from tonfall.storage import cache_folder
+
+# Raise it when decoding, the segmenter or an augmentation changes its output.
+_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Extraction:
+    """One clip through one front end: (start, end) and an array for each window of speech."""
+
+    fingerprint: str
+    times: Array
+    features: tuple[Array, ...]
+
+
+class FeatureCache:
+    """SQLite makes each entry whole or absent, also when processes are killed or run together."""
+
+    def __init__(self) -> None:
+        self._path = cache_folder() / f"features-{_VERSION}.sqlite"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = threading.Lock()
+        self._database = sqlite3.connect(
+            self._path, timeout=120, isolation_level=None, check_same_thread=False
+        )
+        for statement in (
+            "PRAGMA page_size = 16384",
+            "PRAGMA journal_mode = WAL",
+            "PRAGMA synchronous = NORMAL",
+            "CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, audio TEXT, arrays BLOB)",
+        ):
+            self._run(statement)
+
+    def get(self, key: str) -> Extraction | None:
+        row = self._run("SELECT audio, arrays FROM features WHERE key = ?", key)
+        if row is None:
+            return None
+        arrays = safetensors.numpy.load(row[1])
+        times = arrays.pop("times")
+        return Extraction(row[0], times, tuple(arrays[str(index)] for index in range(len(times))))
+
+    def put(self, key: str, extraction: Extraction) -> None:
+        arrays = {str(i): np.ascontiguousarray(a) for i, a in enumerate(extraction.features)}
+        packed = safetensors.numpy.save(arrays | {"times": extraction.times})
+        self._run("REPLACE INTO features VALUES (?, ?, ?)", key, extraction.fingerprint, packed)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _run(self, statement: str, *values: str | bytes) -> tuple | None:
+        try:
+            with self._lock:
+                return self._database.execute(statement, values).fetchone()
+        except sqlite3.Error as error:
+            raise TonfallError(
+                f"Cannot use the feature cache {self._path}: {error}. Free some disk space, delete "
+                "that file, or set TONFALL_CACHE to another folder."
+            ) from error

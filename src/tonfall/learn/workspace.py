@@ -1,0 +1,146 @@
+"""What training and evaluation work with: features, cores, a device and a progress display."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.audio.augment import Augmentation
+from tonfall.corpus import Clip
+from tonfall.errors import CorpusError
+from tonfall.features.front_end import FrontEnd
+from tonfall.learn.extraction import FileJob, Span, View, extract_file
+from tonfall.learn.feature_cache import Extraction
+from tonfall.model import Model
+from tonfall.parallel import ordered_map
+from tonfall.progress import Track, silently
+from tonfall.results import Prediction
+
+
+@dataclass(frozen=True, slots=True)
+class StoredSpeech:
+    start: float
+    end: float
+    stored: Mapping[FrontEnd, Array]
+
+    def features(self, front_end: FrontEnd) -> Array:
+        return self.stored[front_end]
+
+
+@dataclass(frozen=True, slots=True)
+class Examples:
+    """One entry per window of speech and augmentation. `clips` indexes the corpus."""
+
+    features: list[Array]
+    clips: Array
+    seconds: Array
+    augmented: Array
+
+
+@dataclass
+class Workspace:
+    """Share one between folds and recipes: it remembers every clip's features.
+
+    `unreadable` and `speechless` collect the clips that gave none.
+    """
+
+    jobs: int | None = None
+    executor: Executor | None = None
+    device: str = "cpu"
+    track: Track = silently
+    unreadable: dict[Path, str] = field(default_factory=dict, init=False)
+    speechless: set[Clip] = field(default_factory=set, init=False)
+    _known: dict[View, dict[tuple[Path, Span], Extraction]] = field(
+        default_factory=dict, init=False, repr=False
+    )
+    _fingerprints: dict[tuple[Path, Span], str] = field(
+        default_factory=dict, init=False, repr=False
+    )
+
+    def speech(
+        self,
+        clips: Sequence[Clip],
+        front_ends: Sequence[FrontEnd],
+        augmentation: Augmentation | None = None,
+    ) -> list[tuple[StoredSpeech, ...]]:
+        """Each clip's windows, ready for a head. A clip without readable speech has none."""
+        views = [(front_end, augmentation) for front_end in front_ends]
+        self._extract(clips, views)
+        tables = [self._known[view] for view in views]
+        heard = []
+        for clip in clips:
+            found = [table[place] for table in tables if (place := _place(clip)) in table]
+            windows = zip(*(extraction.features for extraction in found), strict=True)
+            times = found[0].times.tolist() if found else []
+            heard.append(
+                tuple(
+                    StoredSpeech(start, end, dict(zip(front_ends, arrays, strict=True)))
+                    for (start, end), arrays in zip(times, windows, strict=True)
+                )
+            )
+            if found and not times:
+                self.speechless.add(clip)
+        return heard
+
+    def examples(
+        self, clips: Sequence[Clip], front_end: FrontEnd, augmentations: Sequence[Augmentation] = ()
+    ) -> Examples:
+        """Training examples: every window as it is, and once more for each augmentation."""
+        self._extract(clips, [(front_end, change) for change in (None, *augmentations)])
+        rows = [
+            (window.features(front_end), index, window.end - window.start, change is not None)
+            for change in (None, *augmentations)
+            for index, windows in enumerate(self.speech(clips, [front_end], change))
+            for window in windows
+        ]
+        if not rows:
+            cause = next(iter(self.unreadable.values()), "Check them with `tonfall corpus`.")
+            raise CorpusError(f"None of the {len(clips)} clips holds readable speech. {cause}")
+        features, *columns = zip(*rows, strict=True)
+        return Examples(list(features), *map(np.array, columns))
+
+    def predict(
+        self, model: Model, clips: Sequence[Clip], augmentation: Augmentation | None = None
+    ) -> list[Prediction]:
+        """What `model.predict` gives for each clip, computed from cached features."""
+        heard = self.speech(clips, model.head.front_ends, augmentation)
+        return [
+            Prediction(file=str(clip.path), status="error", error=self.unreadable[clip.path])
+            if clip.path in self.unreadable
+            else model.conclude(map(model.score, windows), file=str(clip.path))
+            for clip, windows in zip(clips, heard, strict=True)
+        ]
+
+    def fingerprint(self, clip: Clip) -> str | None:
+        """The hash of a clip's samples, once any of its features have been asked for."""
+        return self._fingerprints.get(_place(clip))
+
+    def _extract(self, clips: Sequence[Clip], views: Sequence[View]) -> None:
+        tables = [self._known.setdefault(view, {}) for view in views]
+        wanted: dict[Path, dict[Span, None]] = {}
+        for path, span in map(_place, clips):
+            if path not in self.unreadable and any((path, span) not in table for table in tables):
+                wanted.setdefault(path, {})[span] = None
+        if not wanted:
+            return
+        for front_end, _ in views:
+            front_end.prepare()
+        jobs = [FileJob(path, tuple(spans), tuple(views)) for path, spans in wanted.items()]
+        results = ordered_map(extract_file, jobs, jobs=self.jobs, executor=self.executor)
+        for job, result in zip(jobs, self.track(results, "Features", len(jobs)), strict=True):
+            if isinstance(result, str):
+                self.unreadable[job.path] = result
+                continue
+            for span, (view, table) in itertools.product(
+                job.spans, zip(views, tables, strict=True)
+            ):
+                table[job.path, span] = result[span, view]
+                self._fingerprints[job.path, span] = result[span, view].fingerprint
+
+
+def _place(clip: Clip) -> tuple[Path, Span]:
+    return clip.path, (clip.start, clip.end)

@@ -1,0 +1,129 @@
+"""The saved model: `model.json`, `weights.safetensors` and, for networks, `network-N.onnx`.
+
+File names are fixed and nothing is pickled, so a folder can neither run code nor name another file.
+"""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from pydantic import ValidationError
+from safetensors import SafetensorError
+
+from tonfall.errors import ModelError, UsageError
+from tonfall.kinds import Frozen
+from tonfall.model.head import AnyHead, Head
+from tonfall.model.info import ModelInfo
+from tonfall.model.parts import Parts
+from tonfall.storage import hidden_sibling, staged, write_atomically
+
+FORMAT = 1
+_DESCRIPTION = "model.json"
+_WEIGHTS = "weights.safetensors"
+
+
+class _Contents(Frozen):
+    info: ModelInfo
+    head: AnyHead
+
+
+def _file_names(networks: int) -> list[str]:
+    return [_WEIGHTS, *(f"network-{index}.onnx" for index in range(networks))]
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def check_destination(folder: Path, *, overwrite: bool) -> None:
+    """Refuse a place where saving would lose something. Call it before a long training, too."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    if not (folder / _DESCRIPTION).is_file():
+        raise UsageError(f"{folder} exists and is not a model folder. Choose another name.")
+    if not overwrite:
+        raise UsageError(
+            f"{folder} already holds a model. Choose another name, or pass --overwrite."
+        )
+    names = {path.name for path in folder.iterdir()} - {".DS_Store"}
+    if others := sorted(names - {_DESCRIPTION, *_file_names(len(names))}):
+        raise UsageError(
+            f"{folder} also holds {others[0]}, which would be lost. Move it away first."
+        )
+
+
+def write_folder(folder: Path, info: ModelInfo, head: Head, *, overwrite: bool) -> None:
+    check_destination(folder, overwrite=overwrite)
+    parts = Parts()
+    contents = _Contents(info=info, head=head).model_dump(mode="json", context=parts)
+    tensors = {str(index): np.array(t, order="C") for index, t in enumerate(parts.tensors)}
+    blobs = [safetensors.numpy.save(tensors), *parts.networks]
+    files = dict(zip(_file_names(len(parts.networks)), blobs, strict=True))
+    checksums = {name: _sha256(content) for name, content in files.items()}
+    description = {"tonfall_format": FORMAT, "sha256": checksums, **contents}
+    files[_DESCRIPTION] = json.dumps(description, indent=1, ensure_ascii=False).encode() + b"\n"
+    folder = folder.resolve()
+    previous = hidden_sibling(folder)
+    try:
+        with staged(folder) as draft:
+            for name, content in files.items():
+                write_atomically(draft / name, content)
+            if folder.exists():
+                folder.rename(previous)
+    except OSError as error:
+        raise ModelError(f"Cannot save the model to {folder}: {error.strerror}.") from error
+    finally:
+        if previous.exists() and not folder.exists():
+            previous.rename(folder)
+        shutil.rmtree(previous, ignore_errors=True)
+
+
+def read_folder(folder: Path) -> tuple[ModelInfo, Head]:
+    try:
+        description = json.loads(_read_inside(folder, _DESCRIPTION))
+        version = description.pop("tonfall_format", None) if isinstance(description, dict) else None
+        if not isinstance(version, int):
+            raise ModelError(f"{folder} holds a model of another program. Use `tonfall train`.")
+        if version > FORMAT:
+            raise ModelError(
+                f"{folder} is in model format {version}; this tonfall reads up to {FORMAT}. "
+                "Upgrade tonfall."
+            )
+        parts = _read_parts(folder, description.pop("sha256"))
+        contents = _Contents.model_validate(description, context=parts)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise damaged(folder, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except (OSError, ValueError, KeyError, TypeError, RecursionError, SafetensorError) as error:
+        raise damaged(folder, str(error)) from error
+    return contents.info, contents.head
+
+
+def damaged(folder: Path, cause: str) -> ModelError:
+    return ModelError(f"The model in {folder} is damaged ({cause}). Copy or train it again.")
+
+
+def _read_inside(folder: Path, name: str) -> bytes:
+    path = folder / name
+    if not path.is_file():
+        raise ModelError(f"{folder} is not a whole tonfall model: it has no {name}.")
+    return path.read_bytes()
+
+
+def _read_parts(folder: Path, checksums: dict[str, str]) -> Parts:
+    blobs = []
+    for name in _file_names(len(checksums) - 1):
+        blobs.append(_read_inside(folder, name))
+        if _sha256(blobs[-1]) != checksums[name]:
+            raise ValueError(f"{name} fails its checksum")
+    weights, *networks = blobs
+    if networks:
+        from tonfall.onnx_graph import check_self_contained
+
+        for network in networks:
+            check_self_contained(network)
+    tensors = safetensors.numpy.load(weights)
+    return Parts([tensors[str(index)] for index in range(len(tensors))], networks)

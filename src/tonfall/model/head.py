@@ -1,0 +1,54 @@
+"""A head is a model's fitted part: it turns a window of speech into one number per target."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from tonfall.arrays import Array
+from tonfall.features.front_end import FrontEnd, Speech
+from tonfall.kinds import Kinded
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """Logits of the labels, or values of the continuous targets."""
+
+    values: Array
+    language: str | None = None
+    language_confidence: float | None = None
+
+
+class Head(Kinded):
+    """Fields are JSON values, `AnyFrontEnd`, `AnyHead`, or `Tensor` and `Network` (see `parts`).
+
+    That is all that saving needs. A head runs without PyTorch and from several threads at once.
+    """
+
+    kinds: ClassVar[dict[str, str]] = {
+        "linear": "tonfall.model.heads.linear.LinearHead",
+    }
+    tells_language: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def front_ends(self) -> tuple[FrontEnd, ...]:
+        """Every front end that `outputs` asks for."""
+
+    @property
+    def takes_baseline(self) -> bool:
+        """Whether `outputs` makes use of the speaker's neutral speech."""
+        return False
+
+    @abstractmethod
+    def outputs(self, speech: Speech, baseline: Sequence[Speech] = ()) -> Array:
+        """A vector for one window. The model averages these over a recording's windows."""
+
+    def decide(self, outputs: Array) -> Decision:
+        """From averaged outputs to one value per target."""
+        return Decision(outputs)
+
+
+AnyHead = Annotated[SerializeAsAny[Head], BeforeValidator(Head.revive)]

@@ -1,0 +1,48 @@
+"""A linear map of one feature vector per window."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.features.front_end import AnyFrontEnd, FrontEnd, Speech
+from tonfall.kinds import Frozen
+from tonfall.model.head import Head
+from tonfall.model.parts import Tensor
+
+
+class Linear(Frozen):
+    weight: Tensor  # (outputs, features)
+    bias: Tensor
+
+    def __call__(self, features: Array) -> Array:
+        # Unlike BLAS, einsum adds in one order however many threads there are.
+        return np.einsum("...f,of->...o", features, self.weight) + self.bias
+
+
+class LinearHead(Head):
+    """`with_baseline` reads a window's features followed by the speaker's neutral ones."""
+
+    kind: str = "linear"
+    front_end: AnyFrontEnd
+    plain: Linear
+    with_baseline: Linear | None = None
+
+    @property
+    def front_ends(self) -> tuple[FrontEnd, ...]:
+        return (self.front_end,)
+
+    @property
+    def takes_baseline(self) -> bool:
+        return self.with_baseline is not None
+
+    def outputs(self, speech: Speech, baseline: Sequence[Speech] = ()) -> Array:
+        features = speech.features(self.front_end)
+        if not baseline or self.with_baseline is None:
+            return self.plain(features)
+        neutral = np.average(
+            [window.features(self.front_end) for window in baseline],
+            axis=0,
+            weights=[window.end - window.start for window in baseline],
+        )
+        return self.with_baseline(np.concatenate([features, neutral]))

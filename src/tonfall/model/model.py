@@ -1,0 +1,171 @@
+"""The one `Model` through which every recipe predicts."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from tonfall.arrays import Array, softmax
+from tonfall.audio import (
+    Source,
+    Window,
+    find_channel_windows,
+    find_windows,
+    read_blocks,
+    read_channels,
+    source_name,
+)
+from tonfall.errors import AudioError, UsageError, unknown_name
+from tonfall.features.front_end import LiveSpeech, Speech
+from tonfall.model.folder import write_folder
+from tonfall.model.head import Head
+from tonfall.model.info import ModelInfo
+from tonfall.parallel import job_count, ordered_map
+from tonfall.results import Prediction
+
+Channels = Literal["mix", "split"]
+
+_DECIMALS = 6
+_MOST_BASELINE_WINDOWS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """A head's outputs for one window, or their mean over `seconds` of speech."""
+
+    start: float
+    end: float
+    seconds: float
+    outputs: Array
+
+    def __add__(self, other: "Scored") -> "Scored":
+        seconds = self.seconds + other.seconds
+        mean = (self.outputs * self.seconds + other.outputs * other.seconds) / seconds
+        return Scored(min(self.start, other.start), max(self.end, other.end), seconds, mean)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Get one from `tonfall.load` or `tonfall.train`. It may be shared between threads."""
+
+    info: ModelInfo
+    head: Head = field(repr=False)
+    baseline: Sequence[Speech] = field(default=(), repr=False)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The keys of `scores`: emotions, or continuous targets."""
+        return self.info.targets
+
+    def predict(
+        self,
+        source: Source,
+        rate: int | None = None,
+        *,
+        neutral: Source | None = None,
+        jobs: int | None = None,
+    ) -> Prediction:
+        """One result for a path, bytes, a binary file, or an array with its sample `rate`.
+
+        `neutral` is a few seconds of the same speaker's calm voice. Raises `AudioError` if the
+        audio cannot be read.
+        """
+        model = self if neutral is None else self.with_neutral(neutral, rate)
+        speech = map(LiveSpeech, find_windows(read_blocks(source, rate=rate)))
+        return model.conclude(ordered_map(model.score, speech, jobs=jobs), file=source_name(source))
+
+    def predict_channels(
+        self, source: Source, rate: int | None = None, *, jobs: int | None = None
+    ) -> list[Prediction]:
+        """One result for each channel, numbered from 1."""
+
+        def score(found: tuple[int, Window | None]) -> tuple[int, list[Scored]]:
+            channel, window = found
+            return channel, [] if window is None else [self.score(LiveSpeech(window))]
+
+        windows = find_channel_windows(read_channels(source, rate))
+        by_channel: dict[int, list[Scored]] = {1: []}
+        for channel, scored in ordered_map(score, windows, jobs=jobs):
+            by_channel.setdefault(channel, []).extend(scored)
+        return [
+            replace(self.conclude(scored, file=source_name(source)), channel=channel)
+            for channel, scored in by_channel.items()
+        ]
+
+    def predict_many(
+        self, sources: Iterable[Source], *, channels: Channels = "mix", jobs: int | None = None
+    ) -> Iterator[Prediction]:
+        """Results in order, on all cores. A source that cannot be read gives an `error` record."""
+        if channels not in get_args(Channels):
+            raise unknown_name("way to treat channels", channels, get_args(Channels))
+        self.prepare()
+        remaining, jobs = iter(sources), job_count(jobs)
+        first = list(itertools.islice(remaining, jobs))
+        # With fewer files than cores, the spare cores work on each file's windows.
+        each = partial(self._records, channels=channels, jobs=jobs if len(first) < jobs else 1)
+        batches = ordered_map(each, itertools.chain(first, remaining), jobs=jobs)
+        return itertools.chain.from_iterable(batches)
+
+    def _records(self, source: Source, *, channels: Channels, jobs: int) -> list[Prediction]:
+        try:
+            if channels == "split":
+                return self.predict_channels(source, jobs=jobs)
+            return [self.predict(source, jobs=jobs)]
+        except AudioError as error:
+            return [Prediction(file=source_name(source), status="error", error=str(error))]
+
+    def prepare(self) -> None:
+        """Fetch and load now what the first prediction would."""
+        for front_end in self.head.front_ends:
+            front_end.prepare()
+
+    def with_neutral(self, source: Source, rate: int | None = None) -> "Model":
+        """This model, judging speech against a few seconds of one speaker's calm voice."""
+        if not self.head.takes_baseline:
+            raise UsageError("This model was not trained to use a neutral clip. Leave it out.")
+        windows = find_windows(read_blocks(source, rate=rate))
+        baseline = tuple(map(LiveSpeech, itertools.islice(windows, _MOST_BASELINE_WINDOWS)))
+        if not baseline:
+            raise AudioError("The neutral clip holds no speech. Give a few seconds of calm voice.")
+        return replace(self, baseline=baseline)
+
+    def score(self, speech: Speech) -> Scored:
+        outputs = np.asarray(self.head.outputs(speech, self.baseline), np.float64)
+        return Scored(speech.start, speech.end, speech.end - speech.start, outputs)
+
+    def conclude(self, windows: Iterable[Scored], *, file: str | None = None) -> Prediction:
+        """The record for scored windows taken together, each counting by its length."""
+        remaining = iter(windows)
+        first = next(remaining, None)
+        if first is None:
+            return Prediction(file=file, status="no_speech")
+        whole = sum(remaining, first)
+        decision = self.head.decide(whole.outputs)
+        emotion = None
+        if self.info.task == "classes":
+            values = softmax(decision.values / self.info.temperature)
+            emotion = self.labels[int(values.argmax())]
+        elif self.info.ranges:
+            values = np.clip(decision.values, *np.transpose(self.info.ranges))
+        else:
+            values = decision.values
+        scores = dict(zip(self.labels, values.round(_DECIMALS).tolist(), strict=True))
+        return Prediction(
+            file=file,
+            start=round(whole.start, 3),
+            end=round(whole.end, 3),
+            emotion=emotion,
+            confidence=None if emotion is None else scores[emotion],
+            language=decision.language,
+            language_confidence=decision.language_confidence,
+            scores=scores,
+        )
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model folder, whole or not at all."""
+        write_folder(Path(folder), self.info, self.head, overwrite=overwrite)

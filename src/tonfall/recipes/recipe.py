@@ -1,0 +1,106 @@
+"""What every training method has in common."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from pydantic import Field, field_validator
+
+from tonfall.corpus import Corpus
+from tonfall.errors import CorpusError, UsageError
+from tonfall.kinds import Frozen
+from tonfall.learn.provenance import provenance
+from tonfall.learn.task import Task
+from tonfall.learn.workspace import Workspace
+from tonfall.model import Model
+from tonfall.model.head import Head
+from tonfall.model.info import BIG_FIVE, PERSONALITY_CAVEAT, ModelInfo
+
+
+@dataclass(frozen=True)
+class Fitted:
+    head: Head
+    temperature: float = 1.0
+
+
+class Recipe(Frozen):
+    """Frozen settings and no fitted state. The fields are what `--set` changes."""
+
+    name: ClassVar[str]
+    source: ClassVar[str]
+    departures: ClassVar[tuple[str, ...]] = ()
+    learns_continuous: ClassVar[bool] = False
+
+    seed: int = Field(default=0, ge=0)
+    # Continuous targets to learn. Without any, a corpus's emotions come before its targets.
+    targets: tuple[str, ...] = ()
+
+    @field_validator("targets", mode="before")
+    @classmethod
+    def _from_commas(cls, value: Any) -> Any:
+        return value.split(",") if isinstance(value, str) else value
+
+    @abstractmethod
+    def learn(self, corpus: Corpus, task: Task, workspace: Workspace) -> Fitted:
+        """Fit a head with one output for each of `task.targets`. Every clip has an answer."""
+
+    def relearn(self, model: Model, corpus: Corpus, task: Task, workspace: Workspace) -> Fitted:
+        """Move `model` towards `corpus`. The task lists the model's targets, then any new ones."""
+        raise UsageError(f"Models of the recipe '{self.name}' cannot be adapted. Train a new one.")
+
+    def fit(self, corpus: Corpus, workspace: Workspace | None = None) -> Model:
+        workspace = workspace or Workspace()
+        task = Task.of(corpus, self.targets)
+        if task.kind == "continuous" and not self.learns_continuous:
+            raise UsageError(f"The recipe '{self.name}' learns classes only. Use 'encoder'.")
+        if task.kind == "classes" and len(task.targets) < 2:
+            raise CorpusError(f"Training needs two labels or more, not only '{task.targets[0]}'.")
+        corpus = _labelled(corpus, task)
+        return self._model(self.learn(corpus, task, workspace), corpus, task, workspace)
+
+    def adapt(self, model: Model, corpus: Corpus, workspace: Workspace | None = None) -> Model:
+        workspace = workspace or Workspace()
+        new_labels = corpus.labels if model.info.task == "classes" else ()
+        task = Task(model.info.task, tuple(dict.fromkeys(model.labels + new_labels)))
+        corpus = _labelled(corpus, task)
+        fitted = self.relearn(model, corpus, task, workspace)
+        return self._model(fitted, corpus, task, workspace, model.info)
+
+    def _model(
+        self,
+        fitted: Fitted,
+        corpus: Corpus,
+        task: Task,
+        workspace: Workspace,
+        earlier: ModelInfo | None = None,
+    ) -> Model:
+        info = ModelInfo(
+            task=task.kind,
+            targets=task.targets,
+            recipe=self.name,
+            settings=self.model_dump(mode="json"),
+            temperature=fitted.temperature,
+            caveat=PERSONALITY_CAVEAT if BIG_FIVE.intersection(task.targets) else None,
+            **_scale(corpus, task, earlier),
+            **provenance(corpus, workspace, earlier),
+        )
+        return Model(info, fitted.head)
+
+
+def _labelled(corpus: Corpus, task: Task) -> Corpus:
+    labelled = task.labelled(corpus)
+    if len(labelled) < 2:
+        wanted = "an emotion" if task.kind == "classes" else ", ".join(task.targets)
+        raise CorpusError(f"Training needs at least two clips that are labelled with {wanted}.")
+    return labelled
+
+
+def _scale(corpus: Corpus, task: Task, earlier: ModelInfo | None) -> dict[str, Any]:
+    """Predictions stay within the range of the answers that the model has seen."""
+    if task.kind == "classes":
+        return {}
+    answers = task.answers(corpus)
+    seen = answers.T.tolist()
+    if earlier and earlier.ranges:
+        seen = [[*values, *bounds] for values, bounds in zip(seen, earlier.ranges, strict=True)]
+    return {"means": answers.mean(axis=0).tolist(), "ranges": [(min(v), max(v)) for v in seen]}

@@ -1,0 +1,76 @@
+"""Rows of results as a readable table, JSON, JSON Lines or CSV, written as they arrive."""
+
+import csv
+import itertools
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum
+from typing import IO, Any
+
+from rich.cells import cell_len
+
+Row = Mapping[str, Any]
+
+_ROWS_THAT_SET_WIDTHS = 50
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+def spreadsheet_safe(value: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if isinstance(value, str) and value != "-" and value.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def write_rows(rows: Iterable[Row], columns: Sequence[str], format: Format, out: IO[str]) -> None:
+    """Tables and CSV show `columns`, where `scores.anger` is a nested value. JSON shows all."""
+    if format == Format.JSONL:
+        for row in rows:
+            print(to_json(row), file=out, flush=True)
+    elif format == Format.JSON:
+        out.write("[")
+        for index, row in enumerate(rows):
+            print("," * bool(index), f"\n  {to_json(row)}", sep="", end="", file=out, flush=True)
+        out.write("\n]\n")
+    elif format == Format.CSV:
+        writer = csv.writer(out, lineterminator="\n")
+        writer.writerow(map(spreadsheet_safe, columns))
+        for row in rows:
+            writer.writerow(spreadsheet_safe(_value(row, column)) for column in columns)
+            out.flush()
+    else:
+        _write_table(rows, columns, out)
+
+
+def _value(row: Row, column: str) -> Any:
+    if column in row:
+        return row[column]
+    outer, _, inner = column.partition(".")
+    return (row.get(outer) or {}).get(inner) if inner else None
+
+
+def _text(value: Any) -> str:
+    text = f"{value:.2f}" if isinstance(value, float) else "" if value is None else str(value)
+    # A file name must not be able to send escape codes to the terminal.
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _write_table(rows: Iterable[Row], columns: Sequence[str], out: IO[str]) -> None:
+    header = [_text(column.removeprefix("scores.")) for column in columns]
+    lines = ([_text(_value(row, column)) for column in columns] for row in rows)
+    first = [header, *itertools.islice(lines, _ROWS_THAT_SET_WIDTHS)]
+    widths = [max(map(cell_len, cells)) for cells in zip(*first, strict=True)]
+    for line in itertools.chain(first, lines):
+        cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
+        print("  ".join(cells).rstrip(), file=out, flush=True)

@@ -1,0 +1,81 @@
+import json
+import os
+from dataclasses import dataclass
+
+import pytest
+import synthetic
+from hypothesis import settings
+
+import tonfall
+from tonfall.cli import main
+from tonfall.storage import cache_folder
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests share the user's built graphs, so the encoder is fetched once, but no features."""
+    graphs = cache_folder() / "graphs"
+    graphs.mkdir(parents=True, exist_ok=True)
+    folder = tmp_path_factory.mktemp("cache")
+    (folder / "graphs").symlink_to(graphs)
+    os.environ["TONFALL_CACHE"] = str(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared_corpora():
+    if not synthetic.SHARED_CORPORA.is_dir():
+        pytest.skip("needs the real corpora in ../shared/corpora")
+    return synthetic.SHARED_CORPORA
+
+
+@pytest.fixture(scope="session")
+def toy_folder(tmp_path_factory):
+    return synthetic.write_corpus(tmp_path_factory.mktemp("corpora") / "toy")
+
+
+@pytest.fixture(scope="session")
+def toy_corpus(toy_folder):
+    return tonfall.read_corpus(toy_folder)
+
+
+@pytest.fixture(scope="session")
+def toy_traits(toy_folder):
+    return tonfall.read_corpus(toy_folder / "traits.csv")
+
+
+@pytest.fixture(scope="session")
+def toy_model(toy_corpus):
+    return tonfall.train(toy_corpus)
+
+
+@pytest.fixture(scope="session")
+def emotion_model():
+    return tonfall.load()
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Outcome(stop.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,85 @@
+"""What every recipe's model must do."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from synthetic import SAMPLE, STYLES, silence, utterance
+
+import tonfall
+from tonfall.audio import RATE
+from tonfall.recipes import RECIPES, get_recipe
+
+# Sizes at which a recipe learns the toy corpus in a few seconds.
+SMALL = {
+    "encoder": {},
+}
+
+
+@pytest.fixture(scope="module", params=RECIPES)
+def recipe(request):
+    return get_recipe(request.param, **SMALL[request.param])
+
+
+@pytest.fixture(scope="module")
+def model(recipe, toy_corpus):
+    return recipe.fit(toy_corpus)
+
+
+def test_learns_what_holds_for_a_new_speaker(model):
+    cases = [(emotion, utterance(emotion, 9, take)) for emotion in STYLES for take in range(4)]
+    right = [model.predict(samples, RATE).emotion == emotion for emotion, samples in cases]
+    assert np.mean(right) >= 0.75
+
+
+@pytest.mark.parametrize("seconds", [0.4, 1.2, 20])
+def test_gives_probabilities_at_any_length(model, seconds):
+    result = model.predict(np.resize(utterance("neutral"), int(seconds * RATE)), RATE)
+    assert sorted(result.scores) == sorted(STYLES)
+    assert sum(result.scores.values()) == pytest.approx(1, abs=1e-4)
+    assert result.confidence == max(result.scores.values()) == result.scores[result.emotion]
+
+
+def test_level_does_not_change_the_label(model):
+    speech = utterance("anger")
+    assert model.predict(speech / 30, RATE).emotion == model.predict(speech, RATE).emotion
+
+
+def test_silence_has_no_emotion(model):
+    assert model.predict(silence(2), RATE).status == "no_speech"
+
+
+def test_evaluation_sees_what_predict_gives(model, toy_corpus):
+    clips = toy_corpus[:4]
+    assert tonfall.Workspace().predict(model, clips) == [model.predict(clip.path) for clip in clips]
+
+
+def test_training_is_repeatable(recipe, model, toy_corpus):
+    assert recipe.fit(toy_corpus).predict(SAMPLE) == model.predict(SAMPLE)
+
+
+def test_saved_model_predicts_the_same_on_the_base_install(model, tmp_path):
+    model.save(tmp_path / "model")
+    assert {p.suffix for p in (tmp_path / "model").iterdir()} <= {".json", ".safetensors", ".onnx"}
+    program = (
+        "import json, sys\n"
+        "sys.modules.update(dict.fromkeys(['torch', 'sklearn', 'scipy', 'xgboost']))\n"
+        "import tonfall\n"
+        "print(json.dumps(tonfall.load(sys.argv[1]).predict(sys.argv[2]).to_dict()))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "model", SAMPLE])
+    assert json.loads(printed) == model.predict(SAMPLE).to_dict()
+
+
+def test_continuous_targets_are_learned_or_refused(recipe, toy_traits):
+    if not recipe.learns_continuous:
+        with pytest.raises(tonfall.UsageError, match="classes only"):
+            recipe.fit(toy_traits)
+        return
+    model = recipe.fit(toy_traits)
+    lively, subdued = (model.predict(utterance(style, 9), RATE) for style in ("anger", "sadness"))
+    assert lively.emotion is None
+    assert lively.scores["extraversion"] > subdued.scores["extraversion"]
+    assert lively.scores["neuroticism"] < subdued.scores["neuroticism"]

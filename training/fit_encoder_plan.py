@@ -1,0 +1,51 @@
+"""Refit the encoder's compression plan: python training/fit_encoder_plan.py CORPORA_FOLDER
+
+Saved models depend on the committed plan bit for bit. A new plan needs a new front-end kind.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from compression import LayerSize, fit_plan
+from safetensors.numpy import save_file
+from whisper_teacher import observe
+
+from tonfall.arrays import Array
+from tonfall.audio import RATE, find_windows, read_blocks
+from tonfall.audio.augment import Elsewhere
+from tonfall.audio.files import find_audio
+from tonfall.features.encoder import PLAN, log_mel
+from tonfall.features.whisper_weights import WhisperWeights
+
+# Only corpora whose terms allow any use. Their labels are not read.
+CLIPS = {"emodb": 40, "crema-d": 100, "banglaser": 50, "everyday": 110}
+STEM_RANK = 192
+SIZES = []
+
+
+def calibration_speech(corpora: Path) -> list[Array]:
+    random = np.random.default_rng(0)
+    mels = []
+    for name, count in CLIPS.items():
+        paths = list(find_audio(corpora / name))
+        for index in random.choice(len(paths), count, replace=False):
+            for window in find_windows(read_blocks(paths[index])):
+                # A few long windows, so that late positions are seen too.
+                samples = window.samples if random.random() < 0.3 else window.samples[: 3 * RATE]
+                mels.append(
+                    log_mel(Elsewhere()(samples, random) if random.random() < 0.3 else samples)
+                )
+    return mels
+
+
+def main() -> None:
+    whisper = WhisperWeights()
+    stem, layers = whisper.part("stem"), [whisper.part(f"layers.{i}") for i in range(len(SIZES))]
+    teacher = observe(calibration_speech(Path(sys.argv[1])), stem, layers)
+    plan = fit_plan(teacher, stem, layers, STEM_RANK, SIZES)
+    save_file({name: np.ascontiguousarray(value) for name, value in plan.items()}, PLAN)
+
+
+if __name__ == "__main__":
+    main()
