@@ -1,7 +1,7 @@
 """Listens to a corpus, to find clips that are unreadable, silent or there twice."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,7 @@ from tonfall.corpus.record import Clip
 from tonfall.corpus.summary import Summary, summarise
 from tonfall.errors import AudioError
 from tonfall.parallel import ordered_map
+from tonfall.progress import Track, silently
 
 __all__ = ["Findings", "Problem", "Summary", "check", "summarise"]
 
@@ -39,14 +40,9 @@ class _Sound:
     fingerprint: str
 
 
-def check(
-    corpus: Corpus, *, jobs: int | None = None, on_clip: Callable[[], object] = lambda: None
-) -> Findings:
+def check(corpus: Corpus, *, jobs: int | None = None, track: Track = silently) -> Findings:
     """Decode every clip. Of clips with the same samples, all but the first are duplicates."""
-    sounds: dict[int, _Sound | str] = {}
-    for index, sound in _listen(corpus, jobs):
-        sounds[index] = sound
-        on_clip()
+    sounds = dict(track(_listen(corpus, jobs), "Checking", len(corpus)))
     problems = []
     originals: dict[str, int] = {}
     for index, sound in sorted(sounds.items()):

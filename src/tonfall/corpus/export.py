@@ -20,7 +20,7 @@ def write_manifest(clips: Sequence[Clip], targets: Sequence[str], path: Path) ->
     suffix = path.suffix.lower()
     if suffix not in TABLE_SUFFIXES:
         raise unknown_name("manifest extension", suffix, TABLE_SUFFIXES)
-    rows = _rows(clips, targets, path.parent.resolve())
+    rows = manifest_rows(clips, targets, path.parent.resolve())
     content = _as_workbook(rows) if suffix == ".xlsx" else _as_text(rows, suffix)
     try:
         write_atomically(path, content)
@@ -28,7 +28,10 @@ def write_manifest(clips: Sequence[Clip], targets: Sequence[str], path: Path) ->
         raise CorpusError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _rows(clips: Sequence[Clip], targets: Sequence[str], folder: Path) -> list[list[Cell]]:
+def manifest_rows(
+    clips: Sequence[Clip], targets: Sequence[str], folder: Path | None
+) -> list[list[Cell]]:
+    """The header and the rows of a manifest in `folder`. Without one, paths are absolute."""
     fields = [
         field
         for field in HEADERS
@@ -46,10 +49,10 @@ def _rows(clips: Sequence[Clip], targets: Sequence[str], folder: Path) -> list[l
     return [[_with_own_apostrophe(cell) for cell in row] for row in rows]
 
 
-def _file_name(path: Path, folder: Path) -> str:
+def _file_name(path: Path, folder: Path | None) -> str:
     """Relative where the two could be moved together, which takes a common top folder."""
     path = path.absolute()
-    together = path.parts[:2] == folder.parts[:2]
+    together = folder is not None and path.parts[:2] == folder.parts[:2]
     return (Path(os.path.relpath(path, folder)) if together else path).as_posix()
 
 

@@ -1,0 +1,133 @@
+"""tonfall corpus"""
+
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from typing import IO, Annotated
+
+import typer
+
+from tonfall.cli.corpus_options import CorporaArgument, CorpusOptions, with_corpus_options
+from tonfall.cli.options import FormatOption, JobsOption, OutputOption
+from tonfall.cli.output import choose_format, destination, note, track
+from tonfall.corpus import Clip, Corpus
+from tonfall.corpus.checks import Findings, Problem, check
+from tonfall.corpus.export import manifest_rows
+from tonfall.corpus.summary import Spread, summarise
+from tonfall.corpus.table import TABLE_SUFFIXES
+from tonfall.corpus.wording import counted, some_of
+from tonfall.errors import UsageError
+from tonfall.results.tables import Format, Row, to_json, write_rows
+
+
+@with_corpus_options
+def command(
+    sources: CorporaArgument,
+    corpus_options: CorpusOptions,
+    checks: Annotated[
+        bool, typer.Option("--check/--no-check", help="Decode every clip to find bad ones.")
+    ] = True,
+    drop_problems: Annotated[
+        bool, typer.Option("--drop-problems", help="Leave the bad clips out of the manifest.")
+    ] = False,
+    jobs: JobsOption = None,
+    format: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Summarise corpora, find unreadable, silent and duplicated clips, and export a manifest.
+
+    -o FILE.csv, .tsv or .xlsx writes the manifest, as do --format csv and jsonl.
+
+    Example: tonfall corpus emodb/ crema-d/ --label anger,neutral --age 20-40 -o young.csv
+    """
+    if drop_problems and not checks:
+        raise UsageError("--drop-problems needs the checks. Leave out --no-check.")
+    if output and output.resolve() in [source.resolve() for source in sources]:
+        raise UsageError(f"-o would replace the source {output}. Choose another name.")
+    # Finding faults is this command's job, so bad rows are listed and the rest is still examined.
+    corpus = replace(corpus_options, skip_bad_rows=True).read(*sources)
+    findings = check(corpus, jobs=jobs, track=track) if checks else None
+    problems = findings.problems if findings else ()
+    dropped = {problem.index for problem in problems if drop_problems}
+    kept = corpus.subset(index for index in range(len(corpus)) if index not in dropped)
+
+    format = choose_format(format, output, Format.TABLE)
+    if output and output.suffix.lower() in TABLE_SUFFIXES:
+        kept.save(output)
+        _report(corpus, findings, format, sys.stdout)
+        note(f"Wrote {counted(len(kept), 'clip')} to {output}.")
+    elif format in (Format.CSV, Format.JSONL):
+        columns, *rows = manifest_rows(kept, kept.targets, folder=None)
+        header = [str(column) for column in columns]
+        with destination(output) as out:
+            write_rows((dict(zip(header, row, strict=True)) for row in rows), header, format, out)
+        _report(corpus, findings, Format.TABLE, sys.stderr)
+    else:
+        with destination(output) as out:
+            _report(corpus, findings, format, out)
+
+    unreadable = any(problem.kind == "unreadable" for problem in problems)
+    raise typer.Exit(int(unreadable or (bool(corpus.skipped) and not corpus_options.skip_bad_rows)))
+
+
+def _report(corpus: Corpus, findings: Findings | None, format: Format, out: IO[str]) -> None:
+    problems = [
+        _problem_row(problem, corpus[problem.index])
+        for problem in (findings.problems if findings else ())
+    ]
+    if format in (Format.JSON, Format.JSONL):
+        report = asdict(summarise(corpus)) | {
+            "seconds": round(findings.seconds, 2) if findings else None,
+            "problems": problems if findings else None,
+            "skipped": corpus.skipped,
+            "notes": corpus.notes,
+            "terms": dict(corpus.terms),
+        }
+        print(to_json(report), file=out)
+        return
+    facts: Iterator[Row] = (
+        {"item": item, "value": value} for item, value in _facts(corpus, findings) if value
+    )
+    write_rows(facts, ["item", "value"], Format.TABLE, out)
+    if problems:
+        print(file=out)
+        span = ["start", "end"] if any(row["start"] or row["end"] for row in problems) else []
+        write_rows(problems, ["problem", "file", *span, "detail"], Format.TABLE, out)
+
+
+def _problem_row(problem: Problem, clip: Clip) -> Row:
+    return {
+        "problem": problem.kind,
+        "file": str(clip.path),
+        "start": clip.start,
+        "end": clip.end,
+        "detail": problem.detail,
+    }
+
+
+def _facts(corpus: Corpus, findings: Findings | None) -> Iterator[tuple[str, str]]:
+    summary = summarise(corpus)
+    yield "corpora", _tally(summary.corpora)
+    yield "clips", f"{summary.clips:,}"
+    yield "audio", f"{findings.seconds / 60:,.1f} minutes" if findings else ""
+    yield "speakers", f"{summary.speakers:,}" if summary.speakers else "not known"
+    yield "sentences", f"{summary.sentences:,}" if summary.sentences else ""
+    yield "labels", _tally(summary.labels, limit=30)
+    for name, spread in summary.targets.items():
+        yield name, _range(spread)
+    yield "languages", _tally(summary.languages)
+    yield "genders", _tally(summary.genders)
+    yield "ages", _range(summary.ages) if summary.ages else ""
+    yield "folds", _tally(summary.folds)
+    for sentence in corpus.terms.values():
+        yield "terms", sentence
+    yield "bad rows", f"{len(corpus.skipped):,}" if corpus.skipped else ""
+    yield "problems", f"{len(findings.problems):,}" if findings else "not checked"
+
+
+def _tally(counts: Mapping[str, int], limit: int = 10) -> str:
+    return some_of((f"{name} ({number:,})" for name, number in counts.items()), limit)
+
+
+def _range(spread: Spread) -> str:
+    return f"{spread.low:.4g} to {spread.high:.4g}, mean {spread.mean:.3g}"
