@@ -7,6 +7,7 @@ from tonfall.errors import AudioError, CorpusError, ModelError, TonfallError, Us
 
 if TYPE_CHECKING:
     from tonfall.corpus import Corpus, read_corpus
+    from tonfall.evaluation import compare, evaluate
     from tonfall.learn.workspace import Workspace
     from tonfall.model import Model, load
     from tonfall.recipes import adapt, train
@@ -19,6 +20,8 @@ _HOMES = {
     "Prediction": "results",
     "Workspace": "learn.workspace",
     "adapt": "recipes",
+    "compare": "evaluation",
+    "evaluate": "evaluation",
     "load": "model",
     "read_corpus": "corpus",
     "train": "recipes",
@@ -35,6 +38,8 @@ __all__ = [
     "UsageError",
     "Workspace",
     "adapt",
+    "compare",
+    "evaluate",
     "load",
     "read_corpus",
     "train",

@@ -6,6 +6,8 @@ import sys
 
 import numpy as np
 import pytest
+import small_classical
+import small_cnn
 from synthetic import SAMPLE, STYLES, silence, utterance
 
 import tonfall
@@ -13,9 +15,7 @@ from tonfall.audio import RATE
 from tonfall.recipes import RECIPES, get_recipe
 
 # Sizes at which a recipe learns the toy corpus in a few seconds.
-SMALL = {
-    "encoder": {},
-}
+SMALL = {"encoder": {}} | small_cnn.SETTINGS | small_classical.SETTINGS
 
 
 @pytest.fixture(scope="module", params=RECIPES)

@@ -12,8 +12,15 @@ from tonfall.errors import TonfallError, UsageError
 
 COMMANDS = [
     "predict",
+    "timeline",
+    "stream",
     "corpus",
     "train",
+    "adapt",
+    "evaluate",
+    "explain",
+    "card",
+    "serve",
 ]
 
 

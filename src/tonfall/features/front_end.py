@@ -15,6 +15,12 @@ class FrontEnd(Kinded):
 
     kinds: ClassVar[dict[str, str]] = {
         "encoder": "tonfall.features.encoder.Encoder",
+        "waveform": "tonfall.features.cnn_inputs.Waveform",
+        "spectrogram": "tonfall.features.cnn_inputs.Spectrogram",
+        "feature-map": "tonfall.features.cnn_inputs.FeatureMap",
+        "cepstra": "tonfall.features.classical_inputs.Cepstra",
+        "multisource": "tonfall.features.classical_inputs.MultisourceValues",
+        "elm": "tonfall.features.classical_inputs.ElmValues",
     }
 
     @abstractmethod

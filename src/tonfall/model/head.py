@@ -29,6 +29,11 @@ class Head(Kinded):
 
     kinds: ClassVar[dict[str, str]] = {
         "linear": "tonfall.model.heads.linear.LinearHead",
+        "network": "tonfall.model.heads.network.NetworkHead",
+        "ivector": "tonfall.model.heads.ivector.IvectorHead",
+        "two-pass": "tonfall.model.heads.two_pass.TwoPassHead",
+        "trees": "tonfall.model.heads.trees.TreesHead",
+        "elm": "tonfall.model.heads.elm.ElmHead",
     }
     tells_language: ClassVar[bool] = False
 

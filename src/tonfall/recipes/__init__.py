@@ -14,6 +14,13 @@ from tonfall.recipes.recipe import Recipe
 # Imported on use, since some need an extra.
 RECIPES = {
     "encoder": "encoder.EncoderRecipe",
+    "waveform-cnn": "waveform_cnn.WaveformCnnRecipe",
+    "spectrogram-cnn": "spectrogram_cnn.SpectrogramCnnRecipe",
+    "map-cnn": "map_cnn.MapCnnRecipe",
+    "ivector": "ivector.IvectorRecipe",
+    "two-pass": "two_pass.TwoPassRecipe",
+    "multisource": "multisource.MultisourceRecipe",
+    "elm": "elm.ElmRecipe",
 }
 
 
