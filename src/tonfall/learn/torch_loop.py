@@ -1,0 +1,259 @@
+"""The one PyTorch loop. Import it inside `needs_extra("torch")`.
+
+examples = workspace.examples(corpus, front_end, augmentations)
+lessons = Lessons.of(examples, corpus, task, seed=0)
+trained = fit_network(lambda: nn.Sequential(...), lessons, Schedule(), workspace)
+"""
+
+import copy
+import hashlib
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from tonfall.arrays import Array, softmax
+from tonfall.corpus import Clip
+from tonfall.errors import TonfallError, UsageError, unknown_name
+from tonfall.kinds import Frozen
+from tonfall.learn.calibration import fit_temperature
+from tonfall.learn.holdout import inner_folds
+from tonfall.learn.task import Task
+from tonfall.learn.torch_checkpoint import Checkpoint
+from tonfall.learn.workspace import Examples, Workspace
+
+# PyTorch's random state and thread count belong to the whole process.
+_ONE_AT_A_TIME = threading.RLock()
+_SCORING_BATCH = 32
+
+
+class Schedule(Frozen):
+    """Adam, until `patience` epochs in a row bring no lower held-out loss."""
+
+    epochs: int = Field(default=100, ge=1)
+    patience: int = Field(default=10, ge=1)
+    batch_size: int = Field(default=32, ge=1)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    halve_after: tuple[int, ...] = ()
+    weight_decay: float = Field(default=0.0, ge=0)
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """An input and a row of answers per example. `taught` and `held_out` index them."""
+
+    inputs: Sequence[Array] | Array
+    answers: Array
+    task: Task
+    taught: Array
+    held_out: Array
+
+    @classmethod
+    def of(
+        cls, examples: Examples, clips: Sequence[Clip], task: Task, seed: int, share: float = 0.1
+    ) -> "Lessons":
+        """Holds out `share` of the speakers. Their augmented copies are used on neither side."""
+        heard, clip_of = np.unique(examples.clips, return_inverse=True)
+        held = hold_out([clips[index] for index in heard], task, seed, share)[clip_of]
+        return cls(
+            examples.features,
+            task.answers(clips)[examples.clips],
+            task,
+            np.flatnonzero(~held),
+            np.flatnonzero(held & ~examples.augmented),
+        )
+
+    def weights(self, rows: Array) -> Array:
+        return self.task.balancing_weights(self.answers[rows])
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The network of the best epoch, on the CPU and in evaluation mode.
+
+    `temperature` calibrates its logits on the held-out examples. `losses` has their loss by epoch.
+    """
+
+    network: Any
+    temperature: float
+    losses: tuple[float, ...]
+
+
+@dataclass
+class _Course:
+    best: dict[str, Tensor]
+    temperature: float = 1.0
+    losses: list[float] = field(default_factory=list)
+
+    @property
+    def stale_epochs(self) -> int:
+        return len(self.losses) - 1 - int(np.argmin(self.losses)) if self.losses else 0
+
+
+def hold_out(clips: Sequence[Clip], task: Task, seed: int, share: float = 0.1) -> Array:
+    """A mask of about `share` of each corpus, by speaker, that leaves every label to learn from."""
+    held = np.zeros(len(clips), bool)
+    if not share:
+        return held
+    answers = task.answers(clips)
+    corpora = np.array([clip.corpus for clip in clips])
+    for name in np.unique(corpora):
+        rows = np.flatnonzero(corpora == name)
+        folds = inner_folds([clips[row] for row in rows], max(2, round(1 / share)), seed)
+        for fold in np.random.default_rng(seed).permutation(folds.max() + 1):
+            rest = ~held
+            rest[rows[folds == fold]] = False
+            labels_stay = (answers[rest].any(axis=0) == answers.any(axis=0)).all()
+            if rest.sum() >= 2 and (labels_stay or task.kind == "continuous"):
+                held = ~rest
+                break
+    return held
+
+
+def fit_network(
+    build: Callable[[], nn.Module], lessons: Lessons, schedule: Schedule, workspace: Workspace
+) -> Trained:
+    """Train what `build` makes: by balanced cross-entropy of logits, or by squared error.
+
+    The network is called with a stack of inputs, or with a list if it has `takes_list = True`.
+    An interrupted run goes on from its checkpoint, and ends as an unbroken one does.
+    """
+    with _session(workspace) as device:
+        torch.manual_seed(schedule.seed)
+        network = build()
+        checkpoint = Checkpoint(_run_name(network, lessons, schedule))
+        network.to(device)
+        optimiser = torch.optim.AdamW(
+            network.parameters(), weight_decay=schedule.weight_decay, fused=True
+        )
+        course = _Course(copy.deepcopy(network.state_dict()))
+        if saved := checkpoint.read():
+            network.load_state_dict(saved["network"])
+            optimiser.load_state_dict(saved["optimiser"])
+            course = _Course(**saved["course"])
+        remaining = range(len(course.losses), schedule.epochs)
+        for epoch in workspace.track(remaining, "Epochs", len(remaining)):
+            if course.stale_epochs >= schedule.patience:
+                break
+            taught_loss = train_epoch(network, optimiser, lessons, schedule, epoch)
+            if not math.isfinite(taught_loss):
+                raise TonfallError("Training diverged. Try again with a lower learning_rate.")
+            loss, temperature = _held_out_loss(network, lessons) or (taught_loss, 1.0)
+            course.losses.append(loss)
+            if not course.stale_epochs:
+                course.best, course.temperature = copy.deepcopy(network.state_dict()), temperature
+            checkpoint.offer(
+                network=network.state_dict(), optimiser=optimiser.state_dict(), course=vars(course)
+            )
+        network.load_state_dict(course.best)
+        checkpoint.discard()
+    return Trained(network.cpu().eval(), course.temperature, tuple(course.losses))
+
+
+def train_epoch(
+    network: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    lessons: Lessons,
+    schedule: Schedule,
+    epoch: int,
+) -> float:
+    """One pass over the taught examples, in an order set by the seed. Gives their mean loss."""
+    random = np.random.default_rng([schedule.seed, epoch])
+    torch.manual_seed(int(random.integers(2**62)))
+    halvings = sum(epoch >= after for after in schedule.halve_after)
+    for group in optimiser.param_groups:
+        group["lr"] = schedule.learning_rate / 2**halvings
+    device = next(network.parameters()).device
+    answers, weights = (
+        torch.tensor(values, dtype=torch.float32, device=device)
+        for values in (lessons.answers[lessons.taught], lessons.weights(lessons.taught))
+    )
+    order = random.permutation(len(answers))
+    total = torch.zeros((), device=device)
+    network.train()
+    # The remainder is spread over the batches, as batch normalisation fails on a last one of 1.
+    for batch in np.array_split(order, max(1, len(order) // schedule.batch_size)):
+        outputs = _forward(network, [lessons.inputs[row] for row in lessons.taught[batch]])
+        if lessons.task.kind == "classes":
+            losses = nn.functional.cross_entropy(outputs, answers[batch], reduction="none")
+        else:
+            losses = (outputs - answers[batch]).square().mean(dim=1)
+        loss = (losses * weights[batch]).mean()
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        total += loss.detach() * len(batch)
+    return total.item() / len(order)
+
+
+def run_network(network: nn.Module, inputs: Sequence[Array] | Array) -> Array:
+    """The network's outputs in evaluation mode, one row per input."""
+    network.eval()
+    with torch.no_grad():
+        starts = range(0, len(inputs), _SCORING_BATCH)
+        outputs = [_forward(network, inputs[start : start + _SCORING_BATCH]) for start in starts]
+    return torch.cat(outputs).cpu().numpy()
+
+
+def _forward(network: nn.Module, inputs: Sequence[Array] | Array) -> Tensor:
+    device = next(network.parameters()).device
+    if getattr(network, "takes_list", False):
+        return network([torch.tensor(one, dtype=torch.float32, device=device) for one in inputs])
+    return network(torch.from_numpy(np.array(inputs, np.float32)).to(device))
+
+
+def _held_out_loss(network: nn.Module, lessons: Lessons) -> tuple[float, float] | None:
+    """The loss and the temperature. Overconfidence that calibration removes does not count."""
+    rows = lessons.held_out
+    if not len(rows):
+        return None
+    outputs = run_network(network, [lessons.inputs[row] for row in rows]).astype(np.float64)
+    answers, weights = lessons.answers[rows], lessons.weights(rows)
+    if lessons.task.kind == "continuous":
+        return float(np.square(outputs - answers).mean()), 1.0
+    temperature = fit_temperature(outputs, answers, weights)
+    chances = (softmax(outputs / temperature) * answers).sum(axis=1)
+    return float(np.average(-np.log(chances + 1e-300), weights=weights)), temperature
+
+
+def check_device(name: str) -> torch.device:
+    """Call it before long preparations, so that a wrong device shows at once."""
+    kind, _, number = name.partition(":")
+    if name != "cpu" and (kind != "cuda" or not (number or "0").isdecimal()):
+        raise unknown_name("device", name, ["cpu", "cuda", "cuda:N"])
+    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+        raise UsageError(
+            f"PyTorch finds no CUDA device '{name}'. Use --device cpu, or install a CUDA build of "
+            "PyTorch on a machine with an NVIDIA GPU."
+        )
+    return torch.device(name)
+
+
+@contextmanager
+def _session(workspace: Workspace) -> Iterator[torch.device]:
+    """The workspace's device and cores. The caller's random state is put back afterwards."""
+    device = check_device(workspace.device)
+    with _ONE_AT_A_TIME, torch.random.fork_rng([device] if device.type == "cuda" else []):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(workspace.jobs or threads)
+        try:
+            yield device
+        finally:
+            torch.set_num_threads(threads)
+
+
+def _run_name(network: nn.Module, lessons: Lessons, schedule: Schedule) -> str:
+    digest = hashlib.sha256(f"{network!r} {schedule!r} {lessons.task!r}".encode())
+    start = [value.numpy() for value in network.state_dict().values()]
+    for array in (*start, *lessons.inputs, lessons.answers, lessons.taught, lessons.held_out):
+        digest.update(str(array.shape).encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:32]
