@@ -1,0 +1,97 @@
+"""Matplotlib figures as images inside a page. Matplotlib is loaded on first use."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.errors import needs_extra
+from tonfall.evaluation.page import Html, escaped
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.image import AxesImage
+
+INK = "#1f5fa8"
+
+_MOST_WRITTEN_CELLS = 400
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    # A label such as $x$ stays text, and the browser draws it, in whatever script it is.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tonfall",
+}
+
+
+def require_matplotlib() -> None:
+    """Call it before long work whose result is a page."""
+    with needs_extra("train"):
+        import matplotlib  # noqa: F401
+
+
+@contextmanager
+def drawing(width: float, height: float) -> Iterator["Figure"]:
+    """A figure of that many inches. Draw it and call `inline_image` inside the block."""
+    require_matplotlib()
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield Figure(figsize=(width, height), layout="constrained")
+
+
+def inline_image(figure: "Figure", description: str) -> Html:
+    """An `img` element that holds the figure as SVG. The same figure gives the same bytes."""
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    content = base64.b64encode(svg.getvalue()).decode()
+    return Html(f'<img alt="{escaped(description)}" src="data:image/svg+xml;base64,{content}">')
+
+
+def short(name: str, limit: int = 32) -> str:
+    """A name that fits beside an axis, without the control characters that SVG forbids."""
+    name = "".join(c if c.isprintable() else " " for c in name)
+    return name if len(name) <= limit else f"{name[: limit - 1]}…"
+
+
+def heat_map(
+    axes: "Axes",
+    values: Array,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    *,
+    limits: tuple[float, float] = (0, 1),
+    number_format: str | None = ".2f",
+    colours: str = "Blues",
+) -> "AxesImage":
+    """A table of colours with its numbers written in. NaN leaves a cell empty."""
+    image = axes.imshow(
+        values, cmap=colours, vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none"
+    )
+    axes.set_xticks(
+        range(len(columns)),
+        list(map(short, columns)),
+        rotation=35,
+        ha="right",
+        rotation_mode="anchor",
+    )
+    axes.set_yticks(range(len(rows)), list(map(short, rows)))
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    if number_format and values.size <= _MOST_WRITTEN_CELLS:
+        dark = np.asarray(image.to_rgba(values))[..., :3] @ (0.3, 0.59, 0.11) < 0.5
+        for row, column in np.argwhere(np.isfinite(values)):
+            text = format(values[row, column], number_format)
+            colour = "white" if dark[row, column] else "black"
+            axes.text(column, row, text, ha="center", va="center", color=colour)
+    return image
