@@ -16,7 +16,7 @@ import numpy as np
 from tonfall.arrays import Array
 from tonfall.audio import integrity
 from tonfall.audio.channels import mix
-from tonfall.audio.resample import RATE, Resampler, as_channels, check_rate
+from tonfall.audio.resample import RATE, Resampler, as_channels, as_float, check_rate
 from tonfall.errors import AudioError, UsageError
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Array
@@ -167,18 +167,25 @@ def _resampled(frames: Iterable[av.AudioFrame]) -> Iterator[Array]:
     runs = itertools.groupby(frames, lambda f: (f.sample_rate, f.format.name, f.layout.name))
     for (rate, _, _), run in runs:
         check_rate(rate, AudioError)
-        queue = av.AudioFifo()
-        resampler = av.AudioResampler(format="flt", rate=RATE)
-        for frame in run:
-            frame.pts = None
-            queue.write(frame)
-            if queue.samples >= BLOCK_SECONDS * rate:
-                yield _to_array(resampler.resample(queue.read()))
-        rest = resampler.resample(queue.read()) if queue.samples else []
-        yield _to_array(rest + resampler.resample(None))
+        # Setting up a resampler costs as much as decoding a short clip.
+        resampler = None if rate == RATE else av.AudioResampler(format="flt", rate=RATE)
+        for batch in _batches(run, BLOCK_SECONDS * rate):
+            yield from map(_to_array, resampler.resample(batch) if resampler else [batch])
+        if resampler:
+            yield from map(_to_array, resampler.resample(None))
 
 
-def _to_array(frames: list[av.AudioFrame]) -> Array:
-    if not frames:
-        return np.zeros((1, 0), np.float32)
-    return np.concatenate([f.to_ndarray().reshape(f.samples, -1) for f in frames]).T
+def _batches(frames: Iterable[av.AudioFrame], samples: int) -> Iterator[av.AudioFrame]:
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None
+        queue.write(frame)
+        if queue.samples >= samples and (batch := queue.read()):
+            yield batch
+    if queue.samples and (batch := queue.read()):
+        yield batch
+
+
+def _to_array(frame: av.AudioFrame) -> Array:
+    values = frame.to_ndarray()
+    return as_float(values if frame.format.is_planar else values.reshape(frame.samples, -1).T)

@@ -25,11 +25,15 @@ def as_channels(samples: Array) -> Array:
         channels = channels.T
     if len(channels) > _MOST_CHANNELS:
         raise UsageError(f"An array of shape {samples.shape} has over {_MOST_CHANNELS} channels.")
+    return as_float(channels)
+
+
+def as_float(samples: Array) -> Array:
     if samples.dtype.kind == "f":
-        return channels.astype(np.float32, copy=False)
+        return samples.astype(np.float32, copy=False)
     # Wide integers are mostly 16-bit values that NumPy made from a Python list.
     full_scale = 2.0 ** (8 * samples.itemsize - 1) if samples.itemsize <= 4 else 2.0**15
-    return channels.astype(np.float32) / full_scale - (samples.dtype.kind == "u")
+    return samples.astype(np.float32) / full_scale - (samples.dtype.kind == "u")
 
 
 class Resampler:

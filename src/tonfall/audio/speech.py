@@ -77,16 +77,16 @@ def is_speech(verdicts: Array, samples: Array) -> bool:
     again, slowed down, and a steady one needs more evidence than one that swells like syllables.
     """
     levels, first = verdicts["level"], verdicts["speech"]
-    if np.count_nonzero(first > _CERTAIN) >= _CERTAIN_FRAMES:
+    if np.count_nonzero(first > _CERTAIN) >= _CERTAIN_FRAMES or np.mean(first > 0.5) >= 0.35:
         return True
     swells = levels.max() > np.quantile(levels, 0.1) * _ratio(20)
-    if swells and _sustained(first) >= 0.5:
+    if swells and _sustained(first) >= 0.4:
         return True
     slowed = np.pad(Resampler(_SLOWED_RATE).push(samples[None])[0], (CONTEXT, FRAME))
     second = Silero()(_levelled(frames_with_context(slowed), levels.max()))
-    return _sustained(second) >= (0.35 if swells else 0.85)
+    return _sustained(second) >= (0.3 if swells else 0.85)
 
 
 def _sustained(probabilities: Array) -> float:
-    """The third highest: a single frame proves little."""
-    return float(np.sort(probabilities)[-3:][0])
+    """The value that three frames reach, or one in twenty: a brief peak proves little."""
+    return float(np.sort(probabilities)[-max(3, len(probabilities) // 20) :][0])

@@ -26,7 +26,9 @@ def log_mel(samples: Array) -> Array:
     levelled = (samples - samples.mean()) * np.float32(_LEVEL / (samples.std() + 1e-12))
     filled = np.pad(levelled, (0, max(0, frames * _HOP - len(samples))), mode="reflect")
     power = power_spectrogram(filled, fft_size=400, hop=_HOP, pad_mode="reflect")[:frames]
-    mel = power @ mel_filters(rate=RATE, fft_size=400, bands=80)
+    # Small products stay on this thread; BLAS would wake its own and keep them spinning.
+    blocks = power.reshape(-1, _FRAME_MULTIPLE, power.shape[1])
+    mel = (blocks @ mel_filters(rate=RATE, fft_size=400, bands=80)).reshape(frames, -1)
     return decibels(mel, dynamic_range=80) / 40 + 1
 
 

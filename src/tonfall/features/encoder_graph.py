@@ -7,6 +7,7 @@ keeps some of each layer's neurons, and says before which layers frame pairs are
 from collections.abc import Callable
 
 import numpy as np
+from onnx import TensorProto
 
 from tonfall.arrays import Array
 from tonfall.onnx_graph import RUNTIME_DOMAIN, Graph, ints
@@ -53,12 +54,11 @@ def build(whisper: Callable[[str], Tensors], plan: Tensors) -> bytes:
         name = f"layers.{index}"
         layer = whisper(name)
         if index in plan["halve_before"]:
-            frames = graph.node("ReduceMean", graph.pairs(frames, 2, WIDTH), axes=[2], keepdims=0)
+            frames = graph.halve(frames)
         frames = graph.node("Add", frames, graph.attention(frames, name, layer))
         neurons = graph.neurons(frames, name, layer)
         if count := int(plan["read_out"][index]):
-            means = graph.node("ReduceMean", neurons, axes=[1], keepdims=0)
-            pooled.append(graph.node("Slice", means, ints(0), ints(count), ints(1)))
+            pooled.append(graph.node("Slice", graph.mean(neurons), ints(0), ints(count), ints(1)))
         if index < layers - 1:
             weight = layer["fc2.weight"].T[plan[f"{name}.neurons"]]
             frames = graph.node(
@@ -80,8 +80,18 @@ class _EncoderGraph(Graph):
     def gelu(self, value: str) -> str:
         return self.node("FastGelu", value, domain=RUNTIME_DOMAIN)
 
-    def pairs(self, value: str, *shape: int) -> str:
-        return self.node("Reshape", value, ints(1, -1, *shape))
+    def pairs(self, frames: str) -> str:
+        return self.node("Reshape", frames, ints(1, -1, 2 * WIDTH))
+
+    # These two avoid ReduceMean, which on a middle axis takes a tenth of the whole run.
+    def halve(self, frames: str) -> str:
+        even, odd = self.multi("Split", self.pairs(frames), outputs=2, axis=2)
+        return self.node("Mul", self.node("Add", even, odd), np.array(0.5))
+
+    def mean(self, frames: str) -> str:
+        count = self.node("Shape", frames, start=1, end=2)
+        share = self.node("Reciprocal", self.node("Cast", count, to=TensorProto.FLOAT))
+        return self.node("MatMul", self.node("Expand", share, count), frames)
 
     def _bottleneck(self, name: str) -> tuple[Array, Array, Array]:
         """The plan stores both matrices as integers with a scale for each column."""
@@ -104,7 +114,7 @@ class _EncoderGraph(Graph):
         neighbours = [self.node("Slice", padded, ints(a), ints(b), ints(1)) for a, b in shifts]
         mel = self.node("Concat", *neighbours, axis=2)
         first = self.gelu(self.linear(mel, as_matrix(stem["conv1.weight"]), stem["conv1.bias"]))
-        pairs = self.pairs(first, 2 * WIDTH)
+        pairs = self.pairs(first)
         odd = self.node("Slice", pairs, ints(0, WIDTH), ints(-1, 2 * WIDTH), ints(1, 2))
         triples = self.node("Concat", self.node("Pad", odd, ints(0, 1, 0, 0, 0, 0)), pairs, axis=2)
         frames = self.gelu(self.narrow_output(triples, "stem", as_matrix(stem["conv2.weight"])))
