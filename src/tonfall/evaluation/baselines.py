@@ -1,0 +1,60 @@
+"""Scoring with each test speaker's neutral clips as the baseline. Those clips are not scored."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tonfall.corpus import Clip, Corpus, speaker_key
+from tonfall.errors import CorpusError, UsageError
+from tonfall.learn.neutral_scores import NEUTRAL
+from tonfall.learn.workspace import Workspace
+from tonfall.model import Model
+from tonfall.results import Prediction
+
+
+def split_baselines(corpus: Corpus, *, most: int = 8, seed: int = 0) -> tuple[Corpus, Corpus]:
+    """The baseline clips, and the clips to score.
+
+    Each speaker gives half of their neutral clips, rounded up and at most `most`. The other half
+    is scored, so that neutral speech has a recall too.
+    """
+    if most < 1:
+        raise UsageError(f"A baseline needs at least one clip, not {most}.")
+    neutral: dict[str | None, list[int]] = {}
+    for index, clip in enumerate(corpus):
+        if clip.emotion == NEUTRAL and clip.speaker is not None:
+            neutral.setdefault(speaker_key(clip), []).append(index)
+    if not neutral:
+        raise CorpusError("Baselines need clips that have a speaker and the label 'neutral'.")
+    random = np.random.default_rng(seed)
+    chosen = {
+        int(index)
+        for own in neutral.values()
+        for index in random.permutation(own)[: min(most, (len(own) + 1) // 2)]
+    }
+    return corpus.subset(sorted(chosen)), corpus.subset(sorted({*range(len(corpus))} - chosen))
+
+
+def predict_with_baselines(
+    model: Model, clips: Corpus, baselines: Corpus, workspace: Workspace | None = None
+) -> list[Prediction]:
+    """A prediction for each clip, against its speaker's clips in `baselines` if there are any."""
+    if not model.head.takes_baseline:
+        raise UsageError("This model was not trained to use neutral clips. Score it without.")
+    if not set(baselines).isdisjoint(clips):
+        raise UsageError("A baseline clip must not be scored. Part them with `split_baselines`.")
+    workspace = workspace or Workspace()
+    own = _by_speaker(baselines)
+    predictions: dict[Clip, Prediction] = {}
+    for speaker, spoken in _by_speaker(clips).items():
+        heard = workspace.speech(own.get(speaker, []) if speaker else [], model.head.front_ends)
+        personal = replace(model, baseline=[window for clip in heard for window in clip])
+        predictions |= zip(spoken, workspace.predict(personal, spoken), strict=True)
+    return [predictions[clip] for clip in clips]
+
+
+def _by_speaker(corpus: Corpus) -> dict[str | None, list[Clip]]:
+    groups: dict[str | None, list[Clip]] = {}
+    for clip in corpus:
+        groups.setdefault(speaker_key(clip), []).append(clip)
+    return groups

@@ -1,0 +1,182 @@
+"""The record of one evaluation, and what a reader must know before trusting its scores."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from tonfall.corpus import Clip, Corpus, speaker_key
+from tonfall.corpus.wording import counted, some_of
+from tonfall.evaluation.outcomes import Outcome
+from tonfall.evaluation.splits import HELD_OUT, Protocol
+from tonfall.learn.task import Task
+from tonfall.model.info import ModelInfo
+
+NO_SPEAKERS = "Scores may be inflated by speakers shared between training and test."
+
+_SPEAKERS_FOR_AN_INTERVAL = 10
+_BY_SPEAKER = (Protocol.SPEAKERS, Protocol.LEAVE_ONE_SPEAKER_OUT)
+
+
+def clip_name(clip: Clip) -> str:
+    return str(clip.path) if clip.start is None else f"{clip.path} at {clip.start:g} s"
+
+
+def speaker_count(clips: Sequence[Clip]) -> int:
+    return len(set(map(speaker_key, clips)) - {None})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Trial:
+    """`protocol` is None for a saved model. `info` is that model's, or the last fold's."""
+
+    name: str
+    info: ModelInfo
+    corpus: Corpus
+    task: Task
+    protocol: Protocol | None
+    folds: int
+    folds_asked: int
+    seed: int
+    restricted: bool
+    outcomes: Sequence[Outcome]
+    # A sentence for each clip that could not be read.
+    unreadable: tuple[str, ...]
+    speechless: tuple[Clip, ...]
+    duplicates: int
+
+    @cached_property
+    def leaks(self) -> dict[str, int]:
+        shared = [outcome.clip for outcome in self.outcomes if outcome.trained_on_speaker]
+        return {
+            "speakers": speaker_count(shared),
+            "clips_of_those_speakers": len(shared),
+            "recordings": sum(outcome.trained_on_audio for outcome in self.outcomes),
+            "duplicates_in_corpus": self.duplicates,
+        }
+
+    @cached_property
+    def unseen_labels(self) -> dict[str | None, int]:
+        return dict(Counter(o.clip.emotion for o in self.outcomes if o.unseen_label))
+
+    @cached_property
+    def speaker_independent(self) -> bool | None:
+        """None if it cannot be told."""
+        if self.leaks["speakers"] or self.leaks["recordings"]:
+            return False
+        return None if self._anonymous or self._lookalikes or self._untraced else True
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        caveat = [self.info.caveat] if self.info.caveat else []
+        return (*self._on_leaks(), *self._on_clips(), *self._on_labels(), *self._on_size(), *caveat)
+
+    @property
+    def description(self) -> str:
+        match self.protocol:
+            case None:
+                return "one model, scored on every clip"
+            case Protocol.SPEAKERS:
+                unit = "speaker" if speaker_count(self.corpus) > 1 else "recording"
+                return f"{self.folds}-fold cross-validation by {unit}, predictions pooled"
+            case Protocol.FOLDS:
+                return f"the manifest's folds, mean over {counted(self.folds, 'fold')}"
+            case Protocol.MATRIX:
+                return "train on one corpus and test on another, mean over the pairs"
+        unit = HELD_OUT[self.protocol][0] if self.protocol in HELD_OUT else "speaker"
+        return f"leave one {unit} out, predictions of {counted(self.folds, 'fold')} pooled"
+
+    @cached_property
+    def _anonymous(self) -> int:
+        return sum(clip.speaker is None for clip in self.corpus)
+
+    @cached_property
+    def _lookalikes(self) -> list[tuple[str, str]]:
+        return sorted({pair for outcome in self.outcomes for pair in outcome.lookalikes})
+
+    @property
+    def _untraced(self) -> bool:
+        return not self._anonymous and not all(
+            source.speakers for source in self.info.corpora or ()
+        )
+
+    def _on_leaks(self) -> Iterator[str]:
+        leaks, tested = self.leaks, counted(len(self.outcomes), "tested clip")
+        if leaks["recordings"]:
+            yield (
+                f"Leak: the audio of {leaks['recordings']:,} of {tested} is also in the model's "
+                "training data. The scores are inflated."
+            )
+        if leaks["speakers"]:
+            yield (
+                f"Leak: the model was trained on {counted(leaks['speakers'], 'speaker')} heard in "
+                f"{leaks['clips_of_those_speakers']:,} of {tested}. The scores do not show how it "
+                "does on new speakers."
+            )
+        for name, source in self._lookalikes:
+            yield (
+                f"Possible leak: every speaker id of '{name}' also occurs in the training corpus "
+                f"'{source}'. If they are the same people, the scores are inflated."
+            )
+        if self.duplicates:
+            remedy = "Copies were kept in one fold. " if self.protocol in _BY_SPEAKER else ""
+            yield (
+                f"The corpus has duplicate audio, which can leak across a split: "
+                f"{counted(self.duplicates, 'clip')} with the recording of another. {remedy}"
+                "`tonfall corpus` lists them."
+            )
+        if self._anonymous == len(self.corpus):
+            yield f"The corpus has no speaker column. {NO_SPEAKERS}"
+        elif self._anonymous:
+            yield f"No speaker is given for {counted(self._anonymous, 'clip')}. {NO_SPEAKERS}"
+        elif self._untraced:
+            yield f"The model was trained on a corpus with no speaker column. {NO_SPEAKERS}"
+
+    def _on_clips(self) -> Iterator[str]:
+        if self.unreadable:
+            yield (
+                f"Left out {counted(len(self.unreadable), 'unreadable clip')}: "
+                f"{some_of(dict.fromkeys(self.unreadable), separator=' ')}"
+            )
+        if self.speechless:
+            answer = "a wrong answer" if self.task.kind == "classes" else "the training mean"
+            yield (
+                f"No speech was found in {counted(len(self.speechless), 'clip')}; in a test, each "
+                f"counts as {answer}: {some_of(map(clip_name, self.speechless), 3)}."
+            )
+        if unlabelled := len(self.corpus) - len(self.task.labelled(self.corpus)):
+            yield f"Left out {counted(unlabelled, 'clip')} without a label or target value."
+        if self.protocol in HELD_OUT:
+            column, value_of = HELD_OUT[self.protocol]
+            if untested := sum(value_of(clip) is None for clip in self.corpus):
+                yield f"Training data in every fold: {counted(untested, 'clip')} with no {column}."
+
+    def _on_labels(self) -> Iterator[str]:
+        if self.unseen_labels:
+            labels = some_of(f"{label} ({n:,})" for label, n in self.unseen_labels.items())
+            yield f"Clips whose label the model never saw in training count as wrong: {labels}."
+        if self.task.kind == "continuous":
+            return
+        others = some_of(label for label in self.info.targets if label not in self.task.targets)
+        if others and self.restricted:
+            yield f"The answer is the highest of the corpus's labels only, never {others}."
+        elif others:
+            yield (
+                f"The model chose among all its labels, also {others}. To score the highest of "
+                "just the corpus's labels, pass --restrict-labels."
+            )
+
+    def _on_size(self) -> Iterator[str]:
+        speakers = speaker_count([outcome.clip for outcome in self.outcomes])
+        if self.protocol == Protocol.SPEAKERS and self.folds < self.folds_asked:
+            yield (
+                f"There are {self.folds} folds, not {self.folds_asked}: the corpus has too few "
+                "separate speakers or recordings for more."
+            )
+        if speakers == 1 and not self._anonymous:
+            yield (
+                "There is only one speaker. The scores hold for more clips of this voice and say "
+                "nothing about other speakers; the intervals resample clips."
+            )
+        elif 1 < speakers < _SPEAKERS_FOR_AN_INTERVAL:
+            yield f"Intervals from only {speakers} speakers tend to be too narrow."
