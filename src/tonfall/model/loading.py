@@ -3,8 +3,12 @@
 import os
 from pathlib import Path
 
+import numpy as np
+
+from tonfall.audio import RATE, Window
 from tonfall.errors import UsageError
-from tonfall.model.folder import read_folder
+from tonfall.features.front_end import LiveSpeech
+from tonfall.model.folder import damaged, read_folder
 from tonfall.model.model import Model
 
 BUILT_IN = ("emotion", "personality")
@@ -18,4 +22,20 @@ def load(model: str | os.PathLike[str] = "emotion") -> Model:
         raise UsageError(
             f"Unknown model '{model}'. Choose from: {', '.join(BUILT_IN)}, or a model folder."
         )
-    return Model(*read_folder(folder))
+    opened = Model(*read_folder(folder))
+    if model not in BUILT_IN:
+        _try_out(opened, folder)
+    return opened
+
+
+def _try_out(model: Model, folder: Path) -> None:
+    """Parts that do not fit together should fail here, not in the middle of a batch."""
+    model.prepare()
+    noise = np.random.default_rng(0).standard_normal(RATE, np.float32)
+    try:
+        scores = model.conclude([model.score(LiveSpeech(Window(0, 1, noise)))]).scores or {}
+    # NumPy and ONNX Runtime raise many kinds of error for shapes that do not match.
+    except Exception as error:
+        raise damaged(folder, "its parts do not fit together") from error
+    if not np.isfinite(list(scores.values())).all():
+        raise damaged(folder, "its scores are not numbers")

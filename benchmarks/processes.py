@@ -1,0 +1,27 @@
+"""Measures whole processes."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+TONFALL = [sys.executable, "-m", "tonfall"]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def measure(*command: str | Path) -> Cost:
+    """Wall-clock time and peak resident memory, on Linux."""
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    messages = process.stderr.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed:\n{messages.decode()}")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1024)

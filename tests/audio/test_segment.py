@@ -1,0 +1,109 @@
+import itertools
+
+import numpy as np
+import onnxruntime
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import welch
+from synthetic import sample, silence
+
+from tonfall.audio import RATE, find_windows, read_blocks
+from tonfall.audio.augment import Elsewhere, Noise, Telephone
+from tonfall.audio.files import find_audio
+from tonfall.audio.silero import CONTEXT, Silero, frames_with_context
+from tonfall.audio.silero_graph import published_graph
+
+TIME = np.arange(4 * RATE, dtype=np.float32) / RATE
+
+
+def spans(*blocks):
+    return [(window.start, window.end) for window in find_windows(blocks)]
+
+
+def melody():
+    notes = 220 * 2 ** (np.array([0, 4, 7, 12, 7, 4, 2, 5]) / 12)
+    time = TIME[: RATE // 2]
+    plucks = [
+        sum(np.sin(2 * np.pi * hz * k * time) / k for k in range(1, 8)) * np.exp(-6 * time)
+        for hz in notes
+    ]
+    return np.concatenate(plucks) / 4
+
+
+def test_the_rebuilt_detector_agrees_with_the_published_one():
+    frames = frames_with_context(np.pad(sample(), (CONTEXT, 0)))
+    published = onnxruntime.InferenceSession(published_graph())
+    state, expected = np.zeros((2, 1, 128), np.float32), []
+    for frame in frames:
+        answer, state = published.run(
+            None, {"input": frame[None], "state": state, "sr": np.array(RATE)}
+        )
+        expected.append(answer.item())
+    np.testing.assert_allclose(Silero()(frames), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "sound",
+    [
+        silence(0),
+        silence(3),
+        silence(3) + 0.2,
+        np.random.default_rng(0).normal(0, 0.05, 4 * RATE),
+        0.3 * np.sin(2 * np.pi * 50 * TIME) + 0.1 * np.sin(2 * np.pi * 150 * TIME),
+        np.sin(2 * np.pi * 425 * TIME) * (TIME % 1 < 0.5),
+        melody(),
+        sample()[8000:8160],
+    ],
+    ids=["nothing", "silence", "offset", "hiss", "hum", "ringing", "melody", "10ms"],
+)
+def test_no_speech(sound):
+    assert spans(sound.astype(np.float32)) == []
+
+
+@pytest.mark.parametrize("gain", [1e-3, 0.03, 30])
+def test_level_does_not_move_the_windows(gain):
+    np.testing.assert_allclose(spans(sample() * gain), spans(sample()), atol=0.07)
+
+
+def test_edges_lie_at_the_speech():
+    seconds = len(sample()) / RATE
+    quiet = np.concatenate([silence(20), sample(), silence(1), sample(), silence(20)])
+    expected = [(20, 20 + seconds), (21 + seconds, 21 + 2 * seconds)]
+    np.testing.assert_allclose(spans(quiet), expected, atol=0.2)
+    noisy = quiet + np.random.default_rng(0).normal(0, 0.005, len(quiet)).astype(np.float32)
+    np.testing.assert_allclose(spans(noisy), expected, atol=0.3)
+
+
+def test_speech_without_pauses_is_cut_into_adjoining_windows():
+    found = spans(np.tile(sample(), 9))
+    assert all(2.9 < end - start <= 8.01 for start, end in found[:-1])
+    assert all(0 <= b[0] - a[1] < 0.3 for a, b in itertools.pairwise(found))
+
+
+@settings(max_examples=20)
+@given(st.lists(st.integers(0, 18 * RATE), max_size=12))
+def test_chunks_do_not_change_the_windows(cuts):
+    recording = np.concatenate([silence(0.7), np.tile(sample(), 3), silence(2), sample()])
+    assert spans(*np.split(recording, sorted(cuts))) == spans(recording)
+
+
+def test_real_music_and_noise_hold_no_speech(shared_corpora):
+    for path in find_audio(shared_corpora / "non-speech"):
+        assert spans(*read_blocks(path)) == [], path.name
+
+
+def test_real_shouts_and_single_words_are_speech(shared_corpora):
+    shouts = list(shared_corpora.glob("banglaser/*-03-02-0?-0?-34.*"))
+    words = list(find_audio(shared_corpora / "turev-db"))[::40]
+    assert shouts and all(spans(*read_blocks(path)) for path in shouts + words)
+
+
+def test_augmentations_do_what_they_say():
+    random = np.random.default_rng(0)
+    noise = Noise(snr=15)(sample(), random) - sample()
+    assert 20 * np.log10(sample().std() / noise.std()) == pytest.approx(15, abs=0.01)
+    hz, power = welch(Telephone()(sample(), random), RATE, nperseg=1024)
+    assert power[(hz < 250) | (hz > 3600)].sum() < 0.002 * power.sum()
+    first, again = (Elsewhere()(sample(), np.random.default_rng(1)) for _ in range(2))
+    np.testing.assert_array_equal(first, again)
