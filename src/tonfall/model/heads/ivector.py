@@ -1,0 +1,113 @@
+"""I-vectors (Dehak et al. 2011, "Front-end factor analysis for speaker verification")."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tonfall.arrays import Array, softmax
+from tonfall.features.cepstral import shifted_delta_cepstra
+from tonfall.features.front_end import AnyFrontEnd, FrontEnd, Speech
+from tonfall.kinds import Frozen
+from tonfall.model.head import Head
+from tonfall.model.heads.kept_rows import KeptRows
+from tonfall.model.parts import Network, Tensor
+from tonfall.onnx_session import Session, open_session
+
+_SHIFTED_CEPSTRA = 10
+# Smaller shares become subnormal numbers, which slow every product that they enter.
+_LEAST_LOG_SHARE = -40.0
+
+
+class Frames(Frozen):
+    """From a window's 12 cepstra to the frames that the mixture describes."""
+
+    shifted_deltas: bool = True
+    subtract_mean: bool = False
+
+    def __call__(self, cepstra: Array) -> Array:
+        static = cepstra - cepstra.mean(axis=0) if self.subtract_mean else cepstra
+        if not self.shifted_deltas:
+            return static
+        return np.hstack([static, shifted_delta_cepstra(cepstra[:, :_SHIFTED_CEPSTRA])])
+
+
+class Mixture(Frozen):
+    """Gaussians with diagonal covariances: the universal background model."""
+
+    weights: Tensor
+    means: Tensor  # (components, dimensions)
+    variances: Tensor
+
+    @cached_property
+    def _polynomial(self) -> tuple[Array, Array, Array]:
+        precisions = 1 / self.variances
+        spreads = np.log(2 * np.pi * self.variances) + np.square(self.means) * precisions
+        constant = np.log(self.weights) - spreads.sum(axis=1) / 2
+        return constant, (self.means * precisions).T.copy(), (-precisions / 2).T.copy()
+
+    def log_densities(self, frames: Array) -> Array:
+        """(frames, components): the log of each component's weight times its density."""
+        constant, linear, square = self._polynomial
+        return frames @ linear + np.square(frames) @ square + constant
+
+    def statistics(self, frames: Array) -> tuple[Array, Array]:
+        """Each component's share of the frames, and their summed deviation in its own units."""
+        shares = responsibilities(self.log_densities(frames))
+        counts = shares.sum(axis=0)
+        deviations = shares.T @ frames - counts[:, None] * self.means
+        return counts, (deviations / np.sqrt(self.variances)).ravel()
+
+
+def responsibilities(log_densities: Array) -> Array:
+    relative = log_densities - log_densities.max(axis=1, keepdims=True)
+    return softmax(np.maximum(relative, _LEAST_LOG_SHARE))
+
+
+class Variability(Frozen):
+    """The total variability matrix, in units of each component's standard deviations."""
+
+    matrix: Tensor  # (components, dimensions, rank)
+
+    @cached_property
+    def _products(self) -> Array:
+        return (self.matrix.mT @ self.matrix).reshape(len(self.matrix), -1)
+
+    def evidence(self, counts: Array, deviations: Array) -> tuple[Array, Array]:
+        """For a batch of statistics: each posterior's precision, and that times its mean."""
+        rank = self.matrix.shape[2]
+        precisions = (counts @ self._products).reshape(-1, rank, rank) + np.eye(rank)
+        return precisions, (deviations @ self.matrix.reshape(-1, rank)).astype(np.float64)
+
+
+class Extractor(Frozen):
+    frames: Frames
+    mixture: Mixture
+    variability: Variability
+
+    def __call__(self, cepstra: Array) -> Array:
+        """A window's i-vector, scaled to a mean square of 1 so that its duration matters less."""
+        counts, deviations = self.mixture.statistics(self.frames(cepstra))
+        precisions, pulls = self.variability.evidence(counts[None], deviations[None])
+        vector = np.linalg.solve(precisions[0], pulls[0])
+        return (vector / np.sqrt(np.square(vector).mean() + 1e-12)).astype(np.float32)
+
+
+class IvectorHead(Head):
+    kind: str = "ivector"
+    front_end: AnyFrontEnd
+    extractor: Extractor
+    classifier: Network
+    source: KeptRows
+
+    @property
+    def front_ends(self) -> tuple[FrontEnd, ...]:
+        return (self.front_end,)
+
+    @cached_property
+    def _session(self) -> Session:
+        return open_session(self.classifier)
+
+    def outputs(self, speech: Speech, baseline: Sequence[Speech] = ()) -> Array:
+        vector = self.extractor(speech.features(self.front_end))
+        return self._session.run(None, {"input": vector[None]})[0][0]

@@ -1,0 +1,75 @@
+"""Boosted trees as plain arrays, on features as they are or against a speaker's neutral speech."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.features.front_end import AnyFrontEnd, FrontEnd, Speech
+from tonfall.kinds import Frozen
+from tonfall.model.head import Head
+from tonfall.model.heads.kept_rows import KeptRows
+from tonfall.model.parts import Tensor
+
+# The typical speaker's variance counts as much as this many of the speaker's own windows.
+_PRIOR_WINDOWS = 8
+_DEEPEST = 32
+
+
+class Forest(Frozen):
+    """The nodes of all trees in one table. A leaf is its own two children."""
+
+    roots: Tensor  # (trees of a label, labels)
+    features: Tensor
+    thresholds: Tensor
+    children: Tensor  # (nodes, 2): below the threshold, and at or above it
+    values: Tensor
+
+    def __call__(self, row: Array) -> Array:
+        """One logit per label."""
+        row, nodes = row.astype(np.float32), self.roots
+        for _ in range(_DEEPEST):
+            above = row[self.features[nodes]] >= self.thresholds[nodes]
+            nodes, parents = self.children[nodes, above.view(np.int8)], nodes
+            if np.array_equal(nodes, parents):
+                break
+        return self.values[nodes].sum(axis=0, dtype=np.float64)
+
+
+class Trees(Frozen):
+    """A forest, and the training rows that TrAdaBoost takes as its source."""
+
+    forest: Forest
+    source: KeptRows
+
+
+def z_scores(values: Array, neutral: Array, typical_variance: Array) -> Array:
+    """`values` against (windows, features) of neutral speech. A single window is enough."""
+    mean = neutral.mean(axis=0)
+    squares = np.square(neutral - mean).sum(axis=0) + _PRIOR_WINDOWS * typical_variance
+    return (values - mean) / np.sqrt(squares / (len(neutral) - 1 + _PRIOR_WINDOWS))
+
+
+class TreesHead(Head):
+    """`plain` answers when there is no baseline, so that no speaker is judged by a stranger's."""
+
+    kind: str = "trees"
+    front_end: AnyFrontEnd
+    plain: Trees
+    with_baseline: Trees | None = None
+    typical_variance: Tensor
+
+    @property
+    def front_ends(self) -> tuple[FrontEnd, ...]:
+        return (self.front_end,)
+
+    @property
+    def takes_baseline(self) -> bool:
+        return self.with_baseline is not None
+
+    def outputs(self, speech: Speech, baseline: Sequence[Speech] = ()) -> Array:
+        values = speech.features(self.front_end)
+        if not baseline or self.with_baseline is None:
+            return self.plain.forest(values)
+        neutral = np.stack([window.features(self.front_end) for window in baseline])
+        return self.with_baseline.forest(z_scores(values, neutral, self.typical_variance))
