@@ -1,13 +1,88 @@
 """tonfall train"""
 
-from pathlib import Path
+import json
+import textwrap
+from collections.abc import Iterator
+from typing import Annotated
 
-from tonfall.cli.output import track
-from tonfall.corpus import read_corpus
+import typer
+
+from tonfall.cli.corpus_options import CorporaArgument, CorpusOptions, with_corpus_options
+from tonfall.cli.options import JobsOption
+from tonfall.cli.output import note, track
+from tonfall.cli.training_options import (
+    DeviceOption,
+    ModelFolderOption,
+    OverwriteOption,
+    SetOption,
+    note_training,
+    parse_settings,
+)
+from tonfall.errors import MissingExtraError
+from tonfall.evaluation.trial import NO_SPEAKERS
 from tonfall.learn.workspace import Workspace
-from tonfall.recipes import train
+from tonfall.model.folder import check_destination
+from tonfall.recipes import RECIPES, get_recipe
 
 
-def command(corpora: list[Path], output: Path) -> None:
-    """Train a model."""
-    train(read_corpus(*corpora), workspace=Workspace(track=track)).save(output)
+def _list_recipes(asked: bool) -> None:
+    if not asked:
+        return
+    for name in RECIPES:
+        print(name)
+        for line in _describe(name):
+            print(textwrap.fill(line, 100, initial_indent="  ", subsequent_indent="      "))
+        print()
+    raise typer.Exit
+
+
+def _describe(name: str) -> Iterator[str]:
+    try:
+        recipe = get_recipe(name)
+    except MissingExtraError as error:
+        yield str(error)
+        return
+    yield f"Source: {recipe.source}"
+    yield f"Learns: classes{' and continuous targets' * recipe.learns_continuous}"
+    yield from (f"Departure: {departure}" for departure in recipe.departures)
+    for key, value in recipe.model_dump(mode="json").items():
+        text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+        yield f"--set {key}={text}  {type(recipe).model_fields[key].description or ''}"
+
+
+@with_corpus_options
+def command(
+    sources: CorporaArgument,
+    corpus_options: CorpusOptions,
+    output: ModelFolderOption,
+    recipe_name: Annotated[
+        str, typer.Option("--recipe", "-r", metavar="NAME", help=f"{', '.join(RECIPES)}.")
+    ] = "encoder",
+    settings: SetOption = None,
+    overwrite: OverwriteOption = False,
+    jobs: JobsOption = None,
+    device: DeviceOption = "cpu",
+    list_recipes: Annotated[
+        bool,
+        typer.Option(
+            "--list-recipes",
+            callback=_list_recipes,
+            is_eager=True,
+            help="Show each recipe's settings, source and departures from its paper.",
+        ),
+    ] = False,
+) -> None:
+    """Train a model on a corpus's emotions, or on its continuous targets.
+
+    Example: tonfall train emodb/ crema-d/ --set seed=1 -o my-model
+    """
+    recipe = get_recipe(recipe_name, **parse_settings(settings))
+    check_destination(output, overwrite=overwrite)
+    corpus = corpus_options.read(*sources)
+    if not any(clip.speaker for clip in corpus):
+        note(f"The corpus has no speaker column. {NO_SPEAKERS} So may the model's confidence.")
+    workspace = Workspace(jobs=jobs, device=device, track=track)
+    model = recipe.fit(corpus, workspace)
+    model.save(output, overwrite=overwrite)
+    note_training(model, corpus, workspace, output)
+    raise typer.Exit(int(bool(workspace.unreadable)))

@@ -11,7 +11,7 @@ from tonfall.evaluation.report import Report
 from tonfall.evaluation.runs import Run, task_for
 from tonfall.learn.workspace import Workspace
 from tonfall.model import Model
-from tonfall.recipes import adapt
+from tonfall.recipes import adapt, get_recipe
 
 
 class Adaptation(Comparison):
@@ -68,7 +68,8 @@ def measure_adaptation(
         before = run.of_model("before", model, test)
         return Adaptation(adapted, before, run.of_model("after", adapted, test))
     task = task_for(model, corpus)
-    fit = partial(adapt, model, workspace=run.workspace, **adapted.info.settings)
+    recipe = get_recipe(adapted.info.recipe, **adapted.info.settings)
+    fit = partial(recipe.adapt, model, workspace=run.workspace)
     try:
         after = run.of_fitting("after", fit, corpus, task)
     except CorpusError as error:

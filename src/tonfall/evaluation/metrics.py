@@ -44,9 +44,8 @@ def reliability(confidence: Array, correct: Array, bins: int = CALIBRATION_BINS)
     """(clips, mean confidence, accuracy) for each band of confidence that holds any clip."""
     band = np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], confidence)
     sums = np.stack([np.bincount(band, weights) for weights in (None, confidence, correct)], 1)
-    sums = sums[sums[:, 0] > 0].astype(np.float64)
-    sums[:, 1:] /= sums[:, :1]
-    return sums
+    sums = sums[sums[:, 0] > 0]
+    return np.hstack([sums[:, :1], sums[:, 1:] / sums[:, :1]])
 
 
 def calibration_error(confidence: Array, correct: Array, bins: int = CALIBRATION_BINS) -> float:

@@ -21,6 +21,7 @@ th, td { padding: .2rem .7rem; text-align: left; vertical-align: top }
 figure { margin: 1rem 0; max-width: 100%; width: fit-content }
 img { max-width: 100%; height: auto }
 figcaption { color: #57606a; font-size: .875rem; width: 0; min-width: 100% }
+.fact { margin: .1rem 0 }
 .notice { background: #fff8e5; border-left: 4px solid #d4a72c; padding: .5rem .8rem }
 @media print { figure, table { break-inside: avoid } h2, h3 { break-after: avoid } }
 """
@@ -35,7 +36,7 @@ def escaped(content: object) -> Html:
 
 
 def element(tag: str, *content: object, style: str | None = None) -> Html:
-    """`style` is a class of the page: row, notice or number."""
+    """`style` is a class of the page: row, notice, fact or number."""
     opening = f'{tag} class="{escaped(style)}"' if style else tag
     return Html(f"<{opening}>{''.join(map(escaped, content))}</{tag}>")
 

@@ -57,7 +57,7 @@ def _score(name: str) -> Any:
 
 
 class Report:
-    """Classes have `uar`, `accuracy` and `macro_f1`; continuous targets `ccc`, `mae` and `macro_f1`.
+    """Classes have `uar` and `accuracy`, continuous targets `ccc` and `mae`, both `macro_f1`.
 
     Read `notes` before quoting a score.
     """

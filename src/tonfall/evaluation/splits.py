@@ -159,7 +159,7 @@ def _speaker_folds(
 def _dealt_by_label(corpus: Corpus, groups: Array, folds: int, seed: int) -> Array:
     """Deals the groups out like cards, label after label, so that every fold gets its share."""
     labels = [corpus[first].emotion or "" for first in np.unique(groups, return_index=True)[1]]
-    order = np.lexsort((np.random.default_rng(seed).permutation(len(labels)), labels))
+    order = np.lexsort((np.random.default_rng(seed).permutation(len(labels)), np.array(labels)))
     return (np.argsort(order) % folds)[groups]
 
 

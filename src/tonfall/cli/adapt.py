@@ -1,0 +1,94 @@
+"""tonfall adapt"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tonfall.cli.corpus_options import CorporaArgument, CorpusOptions, with_corpus_options
+from tonfall.cli.options import JobsOption
+from tonfall.cli.output import destination, track
+from tonfall.cli.training_options import (
+    DeviceOption,
+    FoldsOption,
+    ModelFolderOption,
+    OverwriteOption,
+    ReportFormatOption,
+    RestrictOption,
+    SeedOption,
+    SetOption,
+    note_training,
+    parse_settings,
+    protect_sources,
+    report_format,
+    write_report,
+)
+from tonfall.errors import UsageError
+from tonfall.evaluation.adaptation import measure_adaptation
+from tonfall.evaluation.runs import Run, task_for
+from tonfall.learn.workspace import Workspace
+from tonfall.model import load
+from tonfall.model.folder import check_destination
+from tonfall.recipes import get_recipe
+
+
+@with_corpus_options
+def command(
+    model_name: Annotated[
+        str, typer.Argument(metavar="MODEL", help="emotion, personality or a folder.")
+    ],
+    sources: CorporaArgument,
+    corpus_options: CorpusOptions,
+    output: ModelFolderOption,
+    test_sources: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--test",
+            metavar="CORPUS",
+            show_default="cross-validate by speaker",
+            help="Measure before and after on this corpus.",
+        ),
+    ] = None,
+    settings: SetOption = None,
+    overwrite: OverwriteOption = False,
+    folds: FoldsOption = 5,
+    seed: SeedOption = 0,
+    restrict_labels: RestrictOption = False,
+    jobs: JobsOption = None,
+    device: DeviceOption = "cpu",
+    format: ReportFormatOption = None,
+    report: Annotated[
+        Path | None,
+        typer.Option("--report", metavar="FILE", dir_okay=False, help="Write the scores here."),
+    ] = None,
+) -> None:
+    """Move a model to a new language, age group or microphone with a few labelled clips.
+
+    The saved model learns from all the clips. The scores are from speakers it did not adapt on.
+
+    Example: tonfall adapt emotion italian-calls/ -o emotion-it
+    """
+    model = load(model_name)
+    recipe = get_recipe(model.info.recipe, **model.info.settings | parse_settings(settings))
+    format = report_format(format, report)
+    check_destination(output, overwrite=overwrite)
+    protect_sources(report, [*sources, *(test_sources or ())])
+    if report and report.resolve().is_relative_to(output.resolve()):
+        raise UsageError(f"{output} is to hold the model alone. Put the report beside it.")
+    corpus = corpus_options.read(*sources)
+    test = None
+    if test_sources:
+        # The other options choose the clips to adapt on.
+        reading = CorpusOptions(
+            corpus_options.layout, corpus_options.skip_bad_rows, corpus_options.labels
+        )
+        test = reading.read(*test_sources)
+        task_for(model, test)
+    workspace = Workspace(jobs=jobs, device=device, track=track)
+    with destination(report) as out:
+        adapted = recipe.adapt(model, corpus, workspace)
+        adapted.save(output, overwrite=overwrite)
+        note_training(adapted, corpus, workspace, output)
+        run = Run(workspace, folds=folds, seed=seed, restrict_labels=restrict_labels)
+        write_report(measure_adaptation(model, adapted, corpus, test, run), format, out)
+    raise typer.Exit(int(bool(workspace.unreadable)))

@@ -1,0 +1,122 @@
+"""What train, adapt and evaluate share: their options, and how they write a report."""
+
+import json
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import IO, Annotated, Any
+
+import typer
+
+from tonfall.cli.output import choose_format, note
+from tonfall.corpus import Corpus
+from tonfall.corpus.table import TABLE_SUFFIXES
+from tonfall.corpus.wording import counted, some_of
+from tonfall.errors import UsageError
+from tonfall.evaluation import Comparison, tables, to_html
+from tonfall.evaluation.plots import require_matplotlib
+from tonfall.evaluation.trial import clip_name
+from tonfall.learn.task import Task
+from tonfall.learn.workspace import Workspace
+from tonfall.model import Model
+from tonfall.results.tables import to_json
+
+
+class ReportFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    JSONL = "jsonl"
+    CSV = "csv"
+    HTML = "html"
+
+
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a setting; see tonfall train --list-recipes."
+    ),
+]
+ModelFolderOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", help="The model folder to write.")
+]
+OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a model in DIR.")]
+DeviceOption = Annotated[
+    str, typer.Option("--device", metavar="NAME", help="Where PyTorch recipes train, such as cuda.")
+]
+FoldsOption = Annotated[int, typer.Option("--folds", min=2, help="How many folds of speakers.")]
+SeedOption = Annotated[int, typer.Option("--seed", min=0, help="For the folds and the intervals.")]
+RestrictOption = Annotated[
+    bool, typer.Option("--restrict-labels", help="Score the highest of just the corpus's labels.")
+]
+ReportFormatOption = Annotated[
+    ReportFormat | None,
+    typer.Option(
+        "--format", "-f", show_default="from the file's ending, else table", help="How to write."
+    ),
+]
+
+
+def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
+    """Values stay text for the recipe to read, except JSON lists, objects and null."""
+    settings: dict[str, Any] = {}
+    for pair in pairs or ():
+        key, equals, value = (part.strip() for part in pair.partition("="))
+        if not key or not equals:
+            raise UsageError(f"A setting is written KEY=VALUE, such as seed=1, not '{pair}'.")
+        try:
+            is_json = value == "null" or value.startswith(("[", "{"))
+            settings[key.replace("-", "_")] = json.loads(value) if is_json else value
+        except ValueError as error:
+            raise UsageError(f"The value of {key} is not valid JSON: {error}.") from error
+    return settings
+
+
+def protect_sources(output: Path | None, sources: Iterable[Path]) -> None:
+    """Refuse to write results over a manifest that was just read."""
+    for source in sources:
+        manifests = [source, *(source / f"metadata{suffix}" for suffix in TABLE_SUFFIXES)]
+        if output and output.resolve() in [path.resolve() for path in manifests]:
+            raise UsageError(f"{output} is the corpus's manifest. Choose another name.")
+
+
+def report_format(asked: ReportFormat | None, output: Path | None) -> ReportFormat:
+    """Call it before the work, so that a missing extra shows at once."""
+    format = choose_format(asked, output, ReportFormat.TABLE)
+    if format == ReportFormat.HTML:
+        require_matplotlib()
+    return format
+
+
+def write_report(comparison: Comparison, format: ReportFormat, out: IO[str]) -> None:
+    match format:
+        case ReportFormat.TABLE:
+            tables.write_text(comparison, out)
+        case ReportFormat.JSON:
+            print(to_json(comparison.to_dict()), file=out)
+        case ReportFormat.JSONL:
+            out.writelines(f"{to_json(r.to_dict())}\n" for r in comparison.reports.values())
+        case ReportFormat.CSV:
+            tables.write_csv(comparison, out)
+        case ReportFormat.HTML:
+            out.write(to_html(comparison))
+    out.flush()
+    for sentence in comparison.notes:
+        note(sentence)
+
+
+def note_training(model: Model, corpus: Corpus, workspace: Workspace, folder: Path) -> None:
+    """Say what `model` has learnt from, and which clips of `corpus` it could not use."""
+    labelled = Task(model.info.task, model.labels).labelled(corpus)
+    unreadable = [clip for clip in labelled if clip.path in workspace.unreadable]
+    speechless = [clip for clip in labelled if clip in workspace.speechless]
+    for path in dict.fromkeys(clip.path for clip in unreadable):
+        note(workspace.unreadable[path])
+    if unreadable:
+        note(f"Left out {counted(len(unreadable), 'unreadable clip')}.")
+    if speechless:
+        names = some_of(map(clip_name, speechless))
+        note(f"Left out {counted(len(speechless), 'clip')} with no speech: {names}.")
+    if unlabelled := len(corpus) - len(labelled):
+        note(f"Left out {counted(unlabelled, 'clip')} without a label or target value.")
+    used = counted(len(labelled) - len(unreadable) - len(speechless), "clip")
+    note(f"Saved {folder}, fitted on {used}: {some_of(model.labels, 30)}.")
