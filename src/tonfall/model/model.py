@@ -12,6 +12,7 @@ import numpy as np
 
 from tonfall.arrays import Array, softmax
 from tonfall.audio import (
+    RATE,
     Source,
     Window,
     find_channel_windows,
@@ -20,13 +21,19 @@ from tonfall.audio import (
     read_channels,
     source_name,
 )
+from tonfall.audio.channels import mix
 from tonfall.errors import AudioError, UsageError, unknown_name
 from tonfall.features.front_end import LiveSpeech, Speech
 from tonfall.model.folder import write_folder
 from tonfall.model.head import Head
 from tonfall.model.info import ModelInfo
+from tonfall.model.scored import Scored
+from tonfall.model.speakers import Speakers
+from tonfall.model.stream import Chunk, Stream
+from tonfall.model.timeline import Timeline
 from tonfall.parallel import job_count, ordered_map
 from tonfall.results import Prediction
+from tonfall.results.update import Update
 
 Channels = Literal["mix", "split"]
 
@@ -34,19 +41,10 @@ _DECIMALS = 6
 _MOST_BASELINE_WINDOWS = 64
 
 
-@dataclass(frozen=True, slots=True)
-class Scored:
-    """A head's outputs for one window, or their mean over `seconds` of speech."""
-
-    start: float
-    end: float
-    seconds: float
-    outputs: Array
-
-    def __add__(self, other: "Scored") -> "Scored":
-        seconds = self.seconds + other.seconds
-        mean = (self.outputs * self.seconds + other.outputs * other.seconds) / seconds
-        return Scored(min(self.start, other.start), max(self.end, other.end), seconds, mean)
+def is_split(channels: str) -> bool:
+    if channels not in get_args(Channels):
+        raise unknown_name("way to treat channels", channels, get_args(Channels))
+    return channels == "split"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +74,15 @@ class Model:
         audio cannot be read.
         """
         model = self if neutral is None else self.with_neutral(neutral, rate)
-        speech = map(LiveSpeech, find_windows(read_blocks(source, rate=rate)))
-        return model.conclude(ordered_map(model.score, speech, jobs=jobs), file=source_name(source))
+        blocks = read_channels(source, rate)
+        return model.predict_blocks(blocks, file=source_name(source), jobs=jobs)
+
+    def predict_blocks(
+        self, blocks: Iterable[Array], *, file: str | None = None, jobs: int | None = None
+    ) -> Prediction:
+        """One result for audio that is already decoded, as `read_channels` gives it."""
+        speech = map(LiveSpeech, find_windows(mix(blocks)))
+        return self.conclude(ordered_map(self.score, speech, jobs=jobs), file=file)
 
     def predict_channels(
         self, source: Source, rate: int | None = None, *, jobs: int | None = None
@@ -101,23 +106,60 @@ class Model:
         self, sources: Iterable[Source], *, channels: Channels = "mix", jobs: int | None = None
     ) -> Iterator[Prediction]:
         """Results in order, on all cores. A source that cannot be read gives an `error` record."""
-        if channels not in get_args(Channels):
-            raise unknown_name("way to treat channels", channels, get_args(Channels))
+        split = is_split(channels)
         self.prepare()
         remaining, jobs = iter(sources), job_count(jobs)
         first = list(itertools.islice(remaining, jobs))
         # With fewer files than cores, the spare cores work on each file's windows.
-        each = partial(self._records, channels=channels, jobs=jobs if len(first) < jobs else 1)
+        each = partial(self._records, split=split, jobs=jobs if len(first) < jobs else 1)
         batches = ordered_map(each, itertools.chain(first, remaining), jobs=jobs)
         return itertools.chain.from_iterable(batches)
 
-    def _records(self, source: Source, *, channels: Channels, jobs: int) -> list[Prediction]:
+    def _records(self, source: Source, *, split: bool, jobs: int) -> list[Prediction]:
         try:
-            if channels == "split":
+            if split:
                 return self.predict_channels(source, jobs=jobs)
             return [self.predict(source, jobs=jobs)]
         except AudioError as error:
             return [Prediction(file=source_name(source), status="error", error=str(error))]
+
+    def timeline(
+        self,
+        source: Source,
+        rate: int | None = None,
+        *,
+        channels: Channels = "mix",
+        speakers: Speakers | None = None,
+        neutral: Source | None = None,
+        jobs: int | None = None,
+    ) -> Timeline:
+        """A record for each segment of speech, by start, as the recording is decoded.
+
+        `speakers` is an RTTM file, or (start, end, name) turns. A recording or channel without
+        speech gives one `no_speech` record. Raises `AudioError` on reaching unreadable audio.
+        """
+        return Timeline(
+            self if neutral is None else self.with_neutral(neutral, rate),
+            read_channels(source, rate),
+            file=source_name(source),
+            split=is_split(channels),
+            speakers=speakers,
+            jobs=jobs,
+        )
+
+    def stream(
+        self, chunks: Iterable[Chunk], rate: int = RATE, *, interim: bool = True
+    ) -> Iterator[Update]:
+        """Results for live mono audio, in chunks of 16-bit PCM bytes or arrays of any size.
+
+        Those marked `final` are the timeline's segments. `interim` adds one at least every second
+        of speech.
+        """
+        return self.open_stream(rate, interim=interim).follow(chunks)
+
+    def open_stream(self, rate: int = RATE, *, interim: bool = True) -> Stream:
+        """Like `stream`, for audio that arrives by callback: `push` each chunk, then `finish`."""
+        return Stream(self, rate, interim=interim)
 
     def prepare(self) -> None:
         """Fetch and load now what the first prediction would."""

@@ -1,0 +1,57 @@
+"""tonfall serve"""
+
+from typing import Annotated
+
+import typer
+
+from tonfall.cli.options import JobsOption, ModelOption, open_model
+from tonfall.cli.output import note
+from tonfall.errors import needs_extra
+from tonfall.server.settings import Settings
+
+_DEFAULT = Settings()
+
+
+def command(
+    model_name: ModelOption = "emotion",
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    api_key: Annotated[
+        str | None,
+        typer.Option(envvar="TONFALL_API_KEY", metavar="KEY", help="Ask clients for this key."),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A host name under which clients reach the server."),
+    ] = None,
+    max_megabytes: Annotated[
+        float, typer.Option(min=0.001, help="The largest upload.")
+    ] = _DEFAULT.max_megabytes,
+    max_seconds: Annotated[
+        float, typer.Option(min=1, help="The longest uploaded recording.")
+    ] = _DEFAULT.max_seconds,
+    max_requests: Annotated[
+        int, typer.Option(min=1, help="Uploads that may be arriving, waiting or running.")
+    ] = _DEFAULT.max_requests,
+    max_streams: Annotated[
+        int, typer.Option(min=1, help="Live streams at a time.")
+    ] = _DEFAULT.max_streams,
+    jobs: JobsOption = None,
+) -> None:
+    """Serve the model over HTTP and WebSocket, with a web page.
+
+    Example: tonfall serve --port 8000
+    """
+    with needs_extra("server"):
+        from tonfall.server.running import serve
+
+    settings = Settings(
+        api_key=api_key,
+        allowed_hosts=(host, *(allow_host or ())),
+        max_megabytes=max_megabytes,
+        max_seconds=max_seconds,
+        max_requests=max_requests,
+        max_streams=max_streams,
+        jobs=jobs,
+    )
+    serve(open_model(model_name), settings, host, port, note)

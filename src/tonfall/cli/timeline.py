@@ -1,0 +1,190 @@
+"""tonfall timeline"""
+
+import itertools
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import IO, Annotated
+
+import typer
+
+from tonfall.arrays import Array
+from tonfall.audio import Source, read_channels, source_name
+from tonfall.cli.options import (
+    Channels,
+    ChannelsOption,
+    JobsOption,
+    ModelOption,
+    NeutralOption,
+    OutputOption,
+    open_model,
+)
+from tonfall.cli.output import choose_format, destination, note, track
+from tonfall.cli.predict import record_columns, sources
+from tonfall.errors import AudioError, UsageError
+from tonfall.model import Model
+from tonfall.model.documents import MEDIA_TYPES, timeline_document
+from tonfall.model.speakers import Turn, read_rttm, turns_of
+from tonfall.model.timeline import Timeline
+from tonfall.progress import Track, silently
+from tonfall.results import Prediction
+from tonfall.results.summary import Tally
+from tonfall.results.tables import Format, write_rows
+
+
+class TimelineFormat(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    JSONL = "jsonl"
+    CSV = "csv"
+    VTT = "vtt"
+    TEXTGRID = "textgrid"
+    AUDACITY = "audacity"
+    HTML = "html"
+
+
+def command(
+    path: Annotated[
+        str, typer.Argument(metavar="PATH", help="A file, a folder, or - for standard input.")
+    ],
+    model_name: ModelOption = "emotion",
+    neutral: NeutralOption = None,
+    channels: ChannelsOption = Channels.MIX,
+    speakers: Annotated[
+        Path | None, typer.Option(metavar="FILE.rttm", help="Who speaks when, from a diariser.")
+    ] = None,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Write only a row per recording and speaker.")
+    ] = False,
+    jobs: JobsOption = None,
+    format: Annotated[
+        TimelineFormat | None,
+        typer.Option(
+            "--format", "-f", show_default="from -o's ending, else table", help="How to write."
+        ),
+    ] = None,
+    output: OutputOption = None,
+) -> None:
+    """Give a result for each segment of speech in a long recording.
+
+    Example: tonfall timeline call.wav --channels split -o call.html
+    """
+    model = open_model(model_name, neutral)
+    format = choose_format(format, output, TimelineFormat.TABLE)
+    recordings = list(sources(path))
+    if not recordings:
+        raise AudioError(f"There are no audio files in {path}.")
+    if format in MEDIA_TYPES and (summary or len(recordings) > 1):
+        raise UsageError(
+            f"The format {format} holds the segments of one recording. "
+            "For a summary or a folder, choose table, json, jsonl or csv."
+        )
+    # Results that scroll by are their own progress display.
+    scrolls = output is None and sys.stdout.isatty() and not summary
+    run = _Run(model, channels == Channels.SPLIT, jobs, silently if scrolls else track)
+    if speakers:
+        listed = read_rttm(speakers)
+        names = list(map(_name, recordings))
+        run.turns = {name: turns_of(name, listed, by_name_only=len(names) > 1) for name in names}
+    with destination(output) as out:
+        if format in MEDIA_TYPES:
+            run.write_document(recordings[0], format, out)
+        else:
+            run.write_rows(recordings, Format(format), out, only_summary=summary)
+    if model.info.caveat:
+        note(model.info.caveat)
+    raise typer.Exit(int(run.failed))
+
+
+def _name(source: Source) -> str | None:
+    return "-" if source is sys.stdin.buffer else source_name(source)
+
+
+@dataclass
+class _Run:
+    model: Model
+    split: bool
+    jobs: int | None
+    show: Track
+    turns: dict[str | None, list[Turn]] = field(default_factory=dict)
+    failed: bool = False
+
+    def write_rows(
+        self, recordings: list[Source], format: Format, out: IO[str], *, only_summary: bool
+    ) -> None:
+        voice = ["channel"] * self.split + ["speaker"] * bool(self.turns)
+        tally = Tally()
+        records = map(tally.add, itertools.chain.from_iterable(map(self._records, recordings)))
+        rows = (record.to_dict() for record in self.show(records, "Segments", None))
+        if only_summary:
+            for _ in rows:
+                pass
+        else:
+            write_rows(rows, record_columns(self.model, format, voice), format, out)
+            if format != Format.TABLE:
+                return
+            out.write("\n")
+        columns, summaries = self._summary_columns(format, voice), tally.summaries()
+        write_rows((_summary_row(s.to_dict(), format) for s in summaries), columns, format, out)
+
+    def write_document(self, source: Source, format: str, out: IO[str]) -> None:
+        def blocks() -> Iterator[Array]:
+            """What can be read. Damage further on is reported, and the part before it is kept."""
+            readable = False
+            try:
+                for block in self.show(read_channels(source), "Blocks of audio", None):
+                    readable = True
+                    yield block
+            except AudioError as error:
+                if not readable:
+                    raise
+                self._report(error)
+
+        pieces = timeline_document(
+            self.model, format, _started(blocks()), lambda tapped: self._timeline(source, tapped)
+        )
+        for piece in pieces:
+            print(piece, end="", file=out, flush=True)
+
+    def _timeline(self, source: Source, blocks: Iterable[Array]) -> Timeline:
+        name = _name(source)
+        turns = self.turns.get(name)
+        return Timeline(
+            self.model, blocks, file=name, split=self.split, speakers=turns, jobs=self.jobs
+        )
+
+    def _records(self, source: Source) -> Iterator[Prediction]:
+        try:
+            yield from self._timeline(source, read_channels(source))
+        except AudioError as error:
+            self._report(error)
+            yield Prediction(file=_name(source), status="error", error=str(error))
+
+    def _report(self, error: AudioError) -> None:
+        self.failed = True
+        note(str(error))
+
+    def _summary_columns(self, format: Format, voice: list[str]) -> list[str]:
+        columns = ["file", *voice, "status", "segments", "seconds"]
+        scores = [f"scores.{label}" for label in self.model.labels]
+        if self.model.info.task != "classes":
+            return columns + scores + ["error"] * (format != Format.TABLE)
+        if format == Format.TABLE:
+            return [*columns, "emotion", "time"]
+        shares = [f"shares.{label}" for label in self.model.labels]
+        return [*columns, "emotion", *shares, *scores, "error"]
+
+
+def _started(blocks: Iterator[Array]) -> Iterator[Array]:
+    """Read the first block now, so that an unreadable file fails before anything is written."""
+    return itertools.chain(list(itertools.islice(blocks, 1)), blocks)
+
+
+def _summary_row(row: dict, format: Format) -> dict:
+    if format != Format.TABLE:
+        return row
+    shares = sorted(row.get("shares", {}).items(), key=lambda share: -share[1])
+    time = ", ".join(f"{label} {share:.0%}" for label, share in shares if share)
+    return {"channel": "all" * ("speaker" not in row), "speaker": "all", "time": time} | row

@@ -1,0 +1,20 @@
+"""What a head made of a stretch of speech, before it becomes a record."""
+
+from dataclasses import dataclass
+
+from tonfall.arrays import Array
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """A head's outputs for one window, or their mean over `seconds` of speech."""
+
+    start: float
+    end: float
+    seconds: float
+    outputs: Array
+
+    def __add__(self, other: "Scored") -> "Scored":
+        seconds = self.seconds + other.seconds
+        mean = (self.outputs * self.seconds + other.outputs * other.seconds) / seconds
+        return Scored(min(self.start, other.start), max(self.end, other.end), seconds, mean)

@@ -1,0 +1,1 @@
+"""The HTTP and WebSocket server, and its web page. All but `settings` needs the `server` extra."""
