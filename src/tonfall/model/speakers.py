@@ -90,11 +90,14 @@ def _joined(turns: list[Turn]) -> list[Turn]:
     """Join a speaker's turns where they overlap, or nearly touch with nobody in between."""
     joined: list[Turn] = []
     latest: dict[str, int] = {}
+    quiet_from = 0.0
     for turn in turns:
         place = latest.get(turn.speaker)
-        allowed_gap = _JOINED_GAP if place == len(joined) - 1 else 0
-        if place is not None and turn.start <= joined[place].end + allowed_gap:
-            joined[place] = joined[place]._replace(end=max(joined[place].end, turn.end))
+        end = -math.inf if place is None else joined[place].end
+        allowed_gap = _JOINED_GAP if end == quiet_from else 0
+        quiet_from = max(quiet_from, turn.end)
+        if place is not None and turn.start <= end + allowed_gap:
+            joined[place] = joined[place]._replace(end=max(end, turn.end))
         else:
             latest[turn.speaker] = len(joined)
             joined.append(turn)
