@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tonfall.features.filters import band_pass as band_pass
     from tonfall.features.filters import pre_emphasis as pre_emphasis
     from tonfall.features.fractal import fractal_dimensions as fractal_dimensions
+    from tonfall.features.fusion import fused_maps as fused_maps
     from tonfall.features.maps import log_spectrogram as log_spectrogram
     from tonfall.features.maps import mel_cepstrogram as mel_cepstrogram
     from tonfall.features.maps import resize_map as resize_map
@@ -36,6 +37,7 @@ _MODULE_OF = {
     "decibels": "spectral",
     "elm_features": "summaries",
     "fractal_dimensions": "fractal",
+    "fused_maps": "fusion",
     "log_spectrogram": "maps",
     "mel_cepstrogram": "maps",
     "mel_filters": "spectral",

@@ -38,6 +38,12 @@ def as_map(values: Array) -> Array:
     return table
 
 
+def at_unit_level(signal: Array) -> Array:
+    """The signal scaled to a mean square of 1. Silence stays silent."""
+    energy = float(np.square(signal, dtype=np.float64).sum())
+    return signal / np.float32(np.sqrt(energy / len(signal))) if energy else signal
+
+
 def fft_size_for(window_size: int) -> int:
     """The smallest power of two that holds the window."""
     return 1 << (window_size - 1).bit_length()

@@ -31,13 +31,13 @@ def add_layers(graph: Graph, layer: nn.Module, value: str) -> str:
         case nn.Identity() | nn.Dropout() | nn.Dropout1d() | nn.Dropout2d():
             return value
         case nn.Linear():
-            return graph.node("Gemm", value, *_arrays(layer.weight, layer.bias), transB=1)
+            return graph.node("Gemm", value, *as_arrays(layer.weight, layer.bias), transB=1)
         case nn.Conv1d() | nn.Conv2d() if layer.padding_mode == "zeros":
             padding = layer.padding
             return graph.node(
                 "Conv",
                 value,
-                *_arrays(layer.weight, layer.bias),
+                *as_arrays(layer.weight, layer.bias),
                 strides=layer.stride,
                 group=layer.groups,
                 dilations=layer.dilation,
@@ -48,8 +48,11 @@ def add_layers(graph: Graph, layer: nn.Module, value: str) -> str:
                 ),
             )
         case nn.BatchNorm1d() | nn.BatchNorm2d():
-            mean, variance = _arrays(layer.running_mean, layer.running_var)
-            affine = _arrays(layer.weight, layer.bias) or [np.ones_like(mean), np.zeros_like(mean)]
+            mean, variance = as_arrays(layer.running_mean, layer.running_var)
+            affine = as_arrays(layer.weight, layer.bias) or [
+                np.ones_like(mean),
+                np.zeros_like(mean),
+            ]
             return graph.node(
                 "BatchNormalization", value, *affine, mean, variance, epsilon=layer.eps
             )
@@ -78,5 +81,5 @@ def add_layers(graph: Graph, layer: nn.Module, value: str) -> str:
     raise NotImplementedError(f"There is no ONNX form of {layer}.")
 
 
-def _arrays(*tensors: Tensor | None) -> list[Array]:
+def as_arrays(*tensors: Tensor | None) -> list[Array]:
     return [tensor.detach().cpu().numpy() for tensor in tensors if tensor is not None]

@@ -1,0 +1,133 @@
+"""The part of the page that shows how each layer arranges a corpus, by language and by emotion."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tonfall.arrays import Array
+from tonfall.corpus import Clip
+from tonfall.errors import needs_extra
+from tonfall.evaluation.page import Html, captioned, element, table
+from tonfall.evaluation.plots import drawing, inline_image, short
+from tonfall.explain.layers import neighbour_agreement, pooled_layers, standardised
+from tonfall.learn.holdout import speaker_groups
+from tonfall.learn.workspace import Workspace
+from tonfall.model import Model
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FEWEST_POINTS = 5
+_MOST_COLOURS = 10
+_MARKERS = "os^DvP<X>*"
+
+
+def spread_evenly(clips: Sequence[Clip], count: int) -> list[Clip]:
+    """A seeded draw that takes from each pair of language and emotion in turn."""
+    groups: dict[tuple[str | None, str | None], list[Clip]] = {}
+    for index in np.random.default_rng(0).permutation(len(clips)).tolist():
+        groups.setdefault((clips[index].language, clips[index].emotion), []).append(clips[index])
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*groups.values()))
+    return [clip for clip in in_turn if clip is not None][:count]
+
+
+def layer_vectors(
+    model: Model, clips: Sequence[Clip], workspace: Workspace
+) -> tuple[list[Clip], dict[str, Array]]:
+    """The clips that hold speech, and for each layer a row for each of them."""
+    speech = workspace.speech(clips, model.head.front_ends)
+    heard = [clip for clip, windows in zip(clips, speech, strict=True) if windows]
+    pooled = [pooled_layers(model.head, windows) for windows in speech if windows]
+    names = pooled[0] if pooled else ()
+    return heard, {name: np.array([layers[name] for layers in pooled]) for name in names}
+
+
+def groupings(clips: Sequence[Clip]) -> dict[str, Array]:
+    return {
+        "language": np.array([clip.language or "unknown" for clip in clips]),
+        "emotion": np.array([clip.emotion or "unknown" for clip in clips]),
+    }
+
+
+def corpus_view(model: Model, clips: Sequence[Clip], workspace: Workspace) -> list[Html]:
+    heard, layers = layer_vectors(model, clips, workspace)
+    heading = element("h2", "How the layers arrange the clips")
+    if len(heard) < _FEWEST_POINTS:
+        reason = f"t-SNE needs at least {_FEWEST_POINTS} clips with speech."
+        return [heading, element("p", reason, style="notice")]
+    groups = groupings(heard)
+    with drawing(9.5, 2.9 * len(layers)) as figure:
+        rows = figure.subplots(len(layers), len(groups), squeeze=False)
+        for row, name in zip(workspace.track(rows, "t-SNE", len(rows)), layers, strict=True):
+            points = _project(layers[name])
+            for axes, (kind, names) in zip(row, groups.items(), strict=True):
+                _scatter(axes, points, names)
+                axes.set_title(f"{name}, by {kind}")
+        picture = inline_image(figure, "t-SNE of each layer, by language and by emotion")
+    caption = (
+        f"t-SNE of each layer's output, averaged over time, for {len(heard)} clips. Near points "
+        "are alike. The sizes of clusters, and the gaps between them, mean nothing."
+    )
+    return [
+        heading,
+        captioned(picture, caption),
+        *_agreement(layers, groups, speaker_groups(heard)),
+    ]
+
+
+def _project(vectors: Array) -> Array:
+    with needs_extra("train"):
+        from sklearn.manifold import TSNE
+
+    # The trace of noise gives identical clips, and a single output, two axes to spread along.
+    points = np.pad(standardised(vectors), ((0, 0), (0, 1)))
+    points += np.random.default_rng(0).normal(0, 1e-3, points.shape)
+    tsne = TSNE(perplexity=min(30, (len(points) - 1) / 3), max_iter=500, random_state=0)
+    # One thread gives the same picture every time.
+    with threadpool_limits(1):
+        return tsne.fit_transform(points)
+
+
+def _scatter(axes: "Axes", points: Array, names: Array) -> None:
+    counts = Counter(names.tolist())
+    coloured = len(counts) if len(counts) <= _MOST_COLOURS else _MOST_COLOURS - 1
+    common = sorted(name for name, _ in counts.most_common(coloured))
+    masks = [names == name for name in common]
+    labels = [short(name, 14) for name in common]
+    if coloured < len(counts):
+        masks.append(~np.isin(names, common))
+        labels.append("others")
+    marks = [
+        axes.scatter(*points[mask].T, s=9, marker=marker, linewidths=0, alpha=0.8, rasterized=True)
+        for mask, marker in zip(masks, _MARKERS, strict=False)
+    ]
+    axes.legend(
+        marks, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, markerscale=2
+    )
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set(visible=True, color="#c9ced4")
+
+
+def _agreement(layers: dict[str, Array], groups: dict[str, Array], speakers: Array) -> list[Html]:
+    varied = {kind: names for kind, names in groups.items() if len(set(names)) > 1}
+    if not varied or not speakers.any():
+        return []
+    rows = [
+        [name, *(f"{neighbour_agreement(vectors, g, speakers):.0%}" for g in varied.values())]
+        for name, vectors in layers.items()
+    ]
+    others = speakers[:, None] != speakers
+    chance = [f"{(names[:, None] == names)[others].mean():.0%}" for names in varied.values()]
+    return [
+        element(
+            "p",
+            "How often a clip's five nearest neighbours among other speakers are like it, before "
+            "the projection. Where each language has its own corpus, the same language also means "
+            "the same room and microphone.",
+        ),
+        table(["Layer", *(f"Same {kind}" for kind in varied)], [*rows, ["By chance", *chance]]),
+    ]

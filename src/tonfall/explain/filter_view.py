@@ -1,0 +1,91 @@
+"""The part of the page that shows what a network's first layer has learnt."""
+
+import math
+
+import numpy as np
+
+from tonfall.arrays import Array
+from tonfall.evaluation.page import Html, captioned, element, table
+from tonfall.evaluation.plots import drawing, inline_image
+from tonfall.explain.layers import first_filters, frequency_responses, sorted_by_peak
+from tonfall.features.cnn_inputs import NARROW_RATE, FeatureMap, Waveform
+from tonfall.model.heads.network import NetworkHead
+
+# The raw-waveform paper reads peaks at 0 Hz as energy, and those up to 250 Hz as pitch.
+PEAK_BANDS = {"Under 50 Hz": 50, "50 to 250 Hz": 250, "250 to 1,000 Hz": 1000, "Higher": np.inf}
+_RANGE_DB = 35
+_KERNELS_PER_ROW = 16
+
+
+def responses_by_channel(head: NetworkHead) -> dict[str, Array]:
+    """(filters, frequencies) for each input of a network over a waveform or a spectrogram."""
+    filters = first_filters(head)
+    if isinstance(head.front_end, Waveform):
+        signal, squared = frequency_responses(filters).swapaxes(0, 1)
+        return {"Signal": signal, "Squared signal": squared}
+    return {"Spectrogram": np.linalg.norm(filters, axis=2)}
+
+
+def peak_shares(responses: Array) -> Array:
+    """The share of the filters whose strongest frequency is in each of `PEAK_BANDS`."""
+    peaks = np.linspace(0, NARROW_RATE / 2, responses.shape[1])[responses.argmax(axis=1)]
+    return np.histogram(peaks, [0, *PEAK_BANDS.values()])[0] / len(peaks)
+
+
+def filter_view(head: NetworkHead) -> list[Html]:
+    if isinstance(head.front_end, FeatureMap):
+        return [element("h2", "The first layer"), _kernels(first_filters(head), head.front_end)]
+    channels = responses_by_channel(head)
+    shares = [
+        [name, *(f"{share:.0%}" for share in peak_shares(responses))]
+        for name, responses in channels.items()
+    ]
+    return [
+        element("h2", "The first layer"),
+        _responses(channels),
+        table(["Filters by strongest frequency", *PEAK_BANDS], shares),
+    ]
+
+
+def _responses(channels: dict[str, Array]) -> Html:
+    with drawing(9.5, 2.7 * len(channels)) as figure:
+        for axes, (name, responses) in zip(
+            figure.subplots(len(channels), squeeze=False)[:, 0], channels.items(), strict=True
+        ):
+            levels = sorted_by_peak(responses)
+            image = axes.imshow(
+                levels.T,
+                origin="lower",
+                aspect="auto",
+                interpolation="nearest",
+                extent=(0.5, len(levels) + 0.5, 0, NARROW_RATE / 2),
+                vmin=max(levels.max() - _RANGE_DB, np.percentile(levels, 20)),
+            )
+            axes.set(title=name, xlabel="Filter", ylabel="Frequency (Hz)")
+            figure.colorbar(image, label="dB", pad=0.01)
+        picture = inline_image(figure, "Frequency responses of the first layer's filters")
+    return captioned(
+        picture,
+        "Each column is one filter's frequency response, sorted by its strongest frequency. A "
+        "filter that training has not moved is an even speckle, with its peak at a random place.",
+    )
+
+
+def _kernels(filters: Array, front_end: FeatureMap) -> Html:
+    rows = math.ceil(len(filters) / _KERNELS_PER_ROW)
+    spare = rows * _KERNELS_PER_ROW - len(filters)
+    tiles = np.pad(filters, ((0, spare), (0, 0), (0, 1), (0, 1)), constant_values=np.nan)
+    # (map, row, frequency, column, time)
+    mosaics = tiles.reshape(rows, _KERNELS_PER_ROW, *tiles.shape[1:]).transpose(2, 0, 4, 1, 3)
+    limit = np.abs(filters).max()
+    with drawing(9.5, (0.6 * rows + 0.35) * len(mosaics)) as figure:
+        panels = figure.subplots(len(mosaics), squeeze=False)[:, 0]
+        for axes, name, mosaic in zip(panels, front_end.maps, mosaics, strict=True):
+            flat = mosaic[:, ::-1].reshape(rows * mosaic.shape[1], -1)
+            axes.imshow(flat, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
+            axes.set_title(name.capitalize())
+            axes.set_axis_off()
+        picture = inline_image(figure, "The kernels of the first layer")
+    return captioned(
+        picture, "Each square is one kernel, with time to the right. Red weights are positive."
+    )

@@ -1,0 +1,22 @@
+"""A convolutional network on the raw narrow-band waveform."""
+
+from typing import TYPE_CHECKING
+
+from tonfall.features.cnn_inputs import Waveform
+from tonfall.recipes.pooled_cnn import PAPER, PooledCnnRecipe
+
+if TYPE_CHECKING:
+    from tonfall.learn.pooled_cnn import WaveformFrames
+
+
+class WaveformCnnRecipe(PooledCnnRecipe):
+    name = "waveform-cnn"
+    source = f"The network of {PAPER}."
+
+    def front_end(self) -> Waveform:
+        return Waveform(normalise=self.normalise)
+
+    def first_stage(self) -> "WaveformFrames":
+        from tonfall.learn.pooled_cnn import WaveformFrames
+
+        return WaveformFrames(self.filters)
