@@ -194,3 +194,11 @@ def test_adaptation_is_measured_on_other_speakers(toy_corpus):
     assert tested.after.uar == evaluate(test, model=tonfall.adapt(model, given)).uar
     alone = adapt_and_evaluate(model, test)
     assert alone.after.speaker_independent is False and said(alone, "gain for that person")
+
+
+def test_models_that_answer_with_different_labels_can_be_compared(toy_corpus, changed):
+    renamed = changed(emotion=lambda clip: clip.emotion.replace("anger", "pride"))
+    model = tonfall.train(renamed.select(speakers="s0"))
+    result = adapt_and_evaluate(model, toy_corpus.select(speakers=["s1", "s2", "s3"]))
+    assert "pride" in result.before.labels and "pride" not in result.before.per_label
+    assert result.differences[0].difference > 0 and result.differences[0].p_value >= 0.25

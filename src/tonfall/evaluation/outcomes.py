@@ -126,6 +126,8 @@ class Scoresheet:
         truth, predicted = self.truth[rows], self.predicted[rows]
         if self.task.kind == "classes":
             sums = metrics.class_sums(truth, predicted, len(self.labels), groups)
+            # Only true labels are scored, and those are the same for every model in a comparison.
+            sums = sums[:, : self.truth.max() + 1]
             return Tally(sums, pairs % count, bounds, metrics.class_scores)
         sums = metrics.value_sums(truth, predicted, self.thresholds[rows], groups)
         return Tally(sums, pairs % count, bounds, metrics.value_scores)

@@ -135,8 +135,7 @@ class Report:
         values["clips"] = sums[:, 1 if self.has_classes else 0].astype(int)
         return {
             label: {name: column[index].item() for name, column in values.items()}
-            for index, label in enumerate(self.labels)
-            if values["clips"][index]
+            for index, label in enumerate(self.labels[: len(sums)])
         }
 
     @cached_property

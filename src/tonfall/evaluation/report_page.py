@@ -43,6 +43,7 @@ def _details(report: Report) -> Iterator[Html]:
     yield element("p", f"Recipe {info.recipe}: {settings}.")
     if report.matrix:
         yield figures.matrix_figure(report)
+        yield _table(tables.matrix(report))
     if report.has_classes:
         both = figures.confusion_figure(report), figures.reliability_figure(report)
         yield element("div", *both, style="row")
