@@ -101,8 +101,10 @@ def test_bad_audio_names_its_cause(server, call, path):
         assert re.search(f"a.wav.*{cause}", answer.json()["error"])
 
 
-def test_wrong_calls_say_what_to_send(server):
-    for options in ({}, {"content": b"RIFF"}, {"data": {"file": "a.wav"}}):
+def test_wrong_calls_say_what_to_send(server, silent_file):
+    file = ("file", silent_file.read_bytes())
+    surplus = [{"files": [file, file]}, {"files": [file], "data": {"channels": "split"}}]
+    for options in ({}, {"content": b"RIFF"}, {"data": {"file": "a.wav"}}, *surplus):
         answer = client.post(f"{server}/v1/predict", **options)
         assert answer.status_code == 422
         assert "multipart field 'file'" in answer.json()["error"]

@@ -2,11 +2,12 @@
 
 import itertools
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import IO, Annotated
+from typing import IO, Annotated, Any
 
 import typer
 
@@ -31,7 +32,7 @@ from tonfall.model.timeline import Timeline
 from tonfall.progress import Track, silently
 from tonfall.results import Prediction
 from tonfall.results.summary import Tally
-from tonfall.results.tables import Format, write_rows
+from tonfall.results.tables import Format, Row, write_rows
 
 
 class TimelineFormat(StrEnum):
@@ -119,8 +120,7 @@ class _Run:
         records = map(tally.add, itertools.chain.from_iterable(map(self._records, recordings)))
         rows = (record.to_dict() for record in self.show(records, "Segments", None))
         if only_summary:
-            for _ in rows:
-                pass
+            deque(rows, maxlen=0)
         else:
             write_rows(rows, record_columns(self.model, format, voice), format, out)
             if format != Format.TABLE:
@@ -182,9 +182,9 @@ def _started(blocks: Iterator[Array]) -> Iterator[Array]:
     return itertools.chain(list(itertools.islice(blocks, 1)), blocks)
 
 
-def _summary_row(row: dict, format: Format) -> dict:
+def _summary_row(row: dict[str, Any], format: Format) -> Row:
     if format != Format.TABLE:
         return row
     shares = sorted(row.get("shares", {}).items(), key=lambda share: -share[1])
     time = ", ".join(f"{label} {share:.0%}" for label, share in shares if share)
-    return {"channel": "all" * ("speaker" not in row), "speaker": "all", "time": time} | row
+    return {"channel": "all", "speaker": "all", "time": time} | row

@@ -24,7 +24,7 @@ Chunk = bytes | bytearray | memoryview | Array
 # Work is done in fixed steps, so tiny chunks cost little and no result depends on their size.
 STEP_SECONDS = 0.256
 _STEPS_PER_INTERIM = 3
-_INTERIM_HEARS_SECONDS = 3
+_INTERIM_SAMPLES = round(2.5 * RATE)
 _FILE_SIGNATURES = (b"RIFF", b"FORM", b"OggS", b"fLaC", b"ID3\3", b"ID3\4", b"\x1aE\xdf\xa3")
 
 
@@ -116,7 +116,7 @@ class Stream:
         if window is None or window.end <= self._reported_end:
             return []
         self._steps_to_interim, self._reported_end = _STEPS_PER_INTERIM, window.end
-        latest = replace(window, samples=window.samples[-_INTERIM_HEARS_SECONDS * RATE :])
+        latest = replace(window, samples=window.samples[-_INTERIM_SAMPLES:])
         return [self._update([self._model.score(LiveSpeech(latest))], final=False)]
 
     def _update(self, windows: list[Scored], *, final: bool) -> Update:

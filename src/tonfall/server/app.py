@@ -23,6 +23,7 @@ from tonfall.results import Prediction
 from tonfall.results.page import render_page
 from tonfall.results.summary import summarise
 from tonfall.results.tables import to_json
+from tonfall.server.forms import StrictFormRoute
 from tonfall.server.gate import Gate
 from tonfall.server.live import LiveStreams
 from tonfall.server.refusal import Refusal, error_response
@@ -78,6 +79,7 @@ def create_app(model: Model, settings: Settings | None = None) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
+    app.router.route_class = StrictFormRoute
     app.add_middleware(Gate, settings=settings)
     for kind in (HTTPException, RequestValidationError, AudioError, UsageError):
         app.add_exception_handler(kind, _refuse)
@@ -181,9 +183,10 @@ def _response(text: str, media_type: str = "application/json") -> Response:
 
 async def _refuse(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        problems = (f"'{problem['loc'][-1]}': {problem['msg']}." for problem in error.errors())
-        advice = "Send the recording as a file in the multipart field 'file'."
-        error = Refusal(422, " ".join([*problems, advice]))
+        problems = {problem["loc"][-1]: problem["msg"] for problem in error.errors()}
+        if "file" in problems:
+            problems["file"] = "Send the recording as a file in the multipart field 'file'"
+        error = Refusal(422, " ".join(f"'{name}': {why}." for name, why in problems.items()))
     elif not isinstance(error, HTTPException):
         error = Refusal(422, str(error))
     return error_response(error)

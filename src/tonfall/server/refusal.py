@@ -6,6 +6,8 @@ from starlette.exceptions import HTTPException as StarletteException
 
 from tonfall.results import Prediction
 
+CLIENT_LEFT = 499
+
 
 class Refusal(HTTPException):
     def __init__(self, status: int, sentence: str, headers: dict[str, str] | None = None) -> None:

@@ -11,7 +11,7 @@ from fastapi import Request, UploadFile
 from tonfall.arrays import Array
 from tonfall.audio import RATE, read_channels
 from tonfall.parallel import job_count
-from tonfall.server.refusal import Refusal
+from tonfall.server.refusal import CLIENT_LEFT, Refusal
 from tonfall.server.settings import Settings
 
 Result = TypeVar("Result")
@@ -19,7 +19,6 @@ Result = TypeVar("Result")
 Work = Callable[[Iterable[Array], int], Result]
 
 _SHORT_SECONDS = 30
-_CLIENT_LEFT = 499
 
 
 class _Named:
@@ -83,7 +82,7 @@ class Workers:
         for block in blocks:
             samples += block.shape[1]
             if left.is_set():
-                raise Refusal(_CLIENT_LEFT, "The client has left.")
+                raise Refusal(CLIENT_LEFT, "The client has left.")
             if len(block) > most_channels:
                 raise Refusal(413, f"The recording has over {most_channels} channels. Mix them.")
             if samples > most_seconds * RATE:

@@ -1,0 +1,37 @@
+"""Keeps a request's form to the fields that its route names."""
+
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
+
+from tonfall.server.refusal import CLIENT_LEFT, Refusal
+
+# Each part may hold 1 MB of memory.
+_MOST_PARTS = 4
+
+
+class StrictFormRoute(APIRoute):
+    """FastAPI would pass over a second file or a misplaced option without a word."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        known = [field.name for field in self.dependant.body_params]
+
+        async def checked(request: Request) -> Response:
+            with suppress(ClientDisconnect):
+                async with request.form(max_files=_MOST_PARTS, max_fields=_MOST_PARTS) as form:
+                    for name in form:
+                        if name not in known or len(form.getlist(name)) > 1:
+                            raise Refusal(
+                                422,
+                                f"The form cannot hold this '{name}'. Send one recording in the "
+                                "multipart field 'file', and options in the query.",
+                            )
+                    return await handle(request)
+            return Response(status_code=CLIENT_LEFT)
+
+        return checked if known else handle
