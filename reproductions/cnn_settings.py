@@ -1,6 +1,7 @@
 """Smaller networks, at which the CNN recipes train on a thousand clips in minutes on one core.
 
-They were chosen on EmoDB speakers 11 and 13 and EMOVO speaker f2, not on a test score.
+The sizes are set by cost. The learning rate was checked on EmoDB speakers 11 and 13 and on EMOVO
+speaker f2, none of whom `cnn_waveform.py` tests on.
 """
 
 _POOLED = {"filters": 64, "batch_size": 8, "learning_rate": 1e-3, "epochs": 45, "patience": 15}

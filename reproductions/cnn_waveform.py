@@ -4,6 +4,7 @@ python reproductions/cnn_waveform.py path/to/corpora
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from cnn_settings import RANKING_SETTINGS
@@ -13,7 +14,7 @@ from tonfall import Corpus
 from tonfall.recipes import Recipe, get_recipe
 
 EMOTIONS = ("anger", "sadness", "happiness", "fear")
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1)
 # Corpus, speakers used, and test speakers: as many women as men. EmoDB's 09 and 12 have the class
 # counts of the paper's test set.
 LANGUAGES = {
@@ -101,12 +102,13 @@ def main() -> None:
     ]
     print_table("Macro F1, speakers apart", [*header, "Paper"], rows)
 
-    crema = first_speakers(experiment.study.read("crema-d", EMOTIONS), 30)
+    crema = first_speakers(experiment.study.read("crema-d", EMOTIONS), 20)
+    changed = partial(reduced, "waveform-cnn", (0,))
     remedies = {
-        "no-random-volume": (reduced("waveform-cnn", (0,), volume=0), None),
-        "128-filters": (reduced("waveform-cnn", (0,), filters=128), None),
-        "with-crema-d": (reduced("waveform-cnn", (0,)), crema),
-        "paper-size": ([get_recipe("waveform-cnn")], None),
+        "band-pass": (changed(band_pass=True), None),
+        "band-pass+no-volume": (changed(band_pass=True, volume=0), None),
+        "band-pass+no-volume+crema-d": (changed(band_pass=True, volume=0), crema),
+        "128-filters": (changed(filters=128), None),
     }
     rows = [
         experiment.row(name, seeds, training, more)
@@ -114,6 +116,13 @@ def main() -> None:
         for training in TRAININGS[1:]
     ]
     print_table(f"Changes to waveform-cnn ({len(crema)} clips of CREMA-D)", header, rows)
+
+    training, tests = (
+        {"German": side["German"]} for side in (experiment.training, experiment.tests)
+    )
+    german = Experiment(experiment.study, training, tests)
+    row = german.row("paper-size", [get_recipe("waveform-cnn")], "single-language")
+    print_table("The default settings", header[:4], [row[:4]])
 
 
 if __name__ == "__main__":

@@ -101,8 +101,9 @@ def _scatter(axes: "Axes", points: Array, names: Array) -> None:
     if coloured < len(counts):
         masks.append(~np.isin(names, common))
         labels.append("others")
+    x, y = points.T
     marks = [
-        axes.scatter(*points[mask].T, s=9, marker=marker, linewidths=0, alpha=0.8, rasterized=True)
+        axes.scatter(x[mask], y[mask], s=9, marker=marker, linewidths=0, alpha=0.8, rasterized=True)
         for mask, marker in zip(masks, _MARKERS, strict=False)
     ]
     axes.legend(

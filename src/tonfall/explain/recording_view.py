@@ -81,6 +81,7 @@ def _picture(
                 axes.stairs(levels, edges, fill=True, color="#57606a", rasterized=True)
             axes.set_ylabel(f"Layer {number}", rotation=0, ha="right", va="center")
         panels[-1, 0].set(xlabel="Seconds", xlim=(0, len(samples) / RATE))
+        figure.align_ylabels()
         return inline_image(figure, "The spectrogram, and what drove the result over time")
 
 

@@ -11,8 +11,9 @@ from tonfall.features.framing import (
     as_signal,
     fft_size_for,
     require_positive,
+    split_frames,
 )
-from tonfall.features.spectral import POWER_FLOOR, power_spectrogram
+from tonfall.features.spectral import POWER_FLOOR, frame_power
 
 
 def log_spectrogram(
@@ -23,12 +24,13 @@ def log_spectrogram(
     Magnitudes are floored at 1e-5. Equation 2 of "A Study of Cross-Linguistic Speech Emotion
     Recognition Based on 2D Feature Spaces".
     """
-    levels = power_spectrogram(
-        samples, fft_size=frame_size, hop=hop, window="hamming", center=False
-    )
-    np.log(levels.clip(POWER_FLOOR, np.inf, out=levels), out=levels)
-    levels *= 0.5
-    return levels
+    frames = split_frames(as_signal(samples), size=frame_size, hop=hop)
+    return frame_power(frames, "hamming", frame_size, _to_log_magnitude)
+
+
+def _to_log_magnitude(power: Array) -> None:
+    np.log(power.clip(POWER_FLOOR, np.inf, out=power), out=power)
+    power *= 0.5
 
 
 def mel_cepstrogram(
@@ -63,21 +65,9 @@ def tukey_spectrogram(samples: Array, *, rate: int, hop: int | None = None) -> A
     gives the frames of that paper's first convolution.
     """
     require_positive(rate=rate)
-    window_size = round(0.025 * rate)
-    fft_size = fft_size_for(window_size)
-    # The window sits in the middle of the FFT frame. These zeros make it start on sample 0.
-    before = (fft_size - window_size) // 2
-    signal = as_signal(samples)
-    padded = np.zeros(len(signal) + fft_size - window_size, np.float32)
-    padded[before : before + len(signal)] = signal
-    return power_spectrogram(
-        padded,
-        fft_size=fft_size,
-        hop=window_size // 2 if hop is None else hop,
-        window_size=window_size,
-        window="tukey",
-        center=False,
-    )
+    size = round(0.025 * rate)
+    frames = split_frames(as_signal(samples), size=size, hop=size // 2 if hop is None else hop)
+    return frame_power(frames, "tukey", fft_size_for(size))
 
 
 def resize_map(values: Array, *, frames: int, bins: int) -> Array:

@@ -1,5 +1,6 @@
 """Short-time power spectra, and the mel filters that summarise them."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -44,10 +45,26 @@ def power_spectrogram(
 
     Allen and Rabiner (1977), "A unified approach to short-time Fourier analysis and synthesis".
     """
-    tapers = _batch_tapers(window, fft_size if window_size is None else window_size, fft_size)
+    window_size = fft_size if window_size is None else window_size
+    require_positive(fft_size=fft_size, window_size=window_size)
+    if window_size > fft_size:
+        raise UsageError(f"A window of {window_size} samples exceeds the FFT size {fft_size}.")
     frames = split_frames(
         as_signal(samples), size=fft_size, hop=hop, center=center, pad_mode=pad_mode
     )
+    start = (fft_size - window_size) // 2
+    return frame_power(frames[:, start : start + window_size], window, fft_size)
+
+
+def frame_power(
+    frames: Array, window: str, fft_size: int, finish: Callable[[Array], None] | None = None
+) -> Array:
+    """The power spectra of tapered frames, filled up with zeros to `fft_size`.
+
+    `finish` changes each batch of them in place, while it is still in the processor's cache.
+    """
+    width = frames.shape[1]
+    tapers = _batch_tapers(window, width, fft_size)
     power = np.empty((len(frames), fft_size // 2 + 1), np.float32)
     step = min(len(frames), len(tapers))
     # One allocation for both buffers: the allocator keeps it for the next call, where it returns
@@ -55,27 +72,26 @@ def power_spectrogram(
     scratch = np.empty(step * (2 * power.shape[1] + fft_size), np.float32)
     spectra: Array = scratch[: -step * fft_size].view(np.complex64).reshape(step, -1)
     tapered = scratch[-step * fft_size :].reshape(step, -1)
+    tapered[:, width:] = 0
     for start in range(0, len(frames), step):
         count = min(step, len(frames) - start)
-        tapered[:count] = frames[start : start + count]
+        tapered[:count, :width] = frames[start : start + count]
         tapered[:count] *= tapers[:count]
         np.fft.rfft(tapered[:count], norm="forward", out=spectra[:count])
         parts = spectra[:count].view(np.float32).ravel()
         np.square(parts, out=parts)
-        np.add(parts[::2], parts[1::2], out=power[start : start + count].ravel())
+        batch = np.add(parts[::2], parts[1::2], out=power[start : start + count].ravel())
+        if finish:
+            finish(batch)
     return power
 
 
 @lru_cache(maxsize=32)
 def _batch_tapers(window: str, window_size: int, fft_size: int) -> Array:
     """The window once for each frame of a batch: a flat product is faster than a broadcast."""
-    require_positive(fft_size=fft_size, window_size=window_size)
-    if window_size > fft_size:
-        raise UsageError(f"A window of {window_size} samples exceeds the FFT size {fft_size}.")
     taper = np.zeros(fft_size, np.float32)
-    start = (fft_size - window_size) // 2
     # NumPy's FFT is far faster on float32 when it normalises, so the taper undoes that division.
-    taper[start : start + window_size] = fft_size * window_weights(window, window_size)
+    taper[:window_size] = fft_size * window_weights(window, window_size)
     return read_only(np.tile(taper, (max(1, _SAMPLES_PER_BATCH // fft_size), 1)))
 
 

@@ -33,7 +33,7 @@ def new_top(
         if batch_norm:
             top.append(nn.BatchNorm1d(outputs))
         top.append(_ACTIVATIONS[activation]())
-    top.append(nn.Linear(*widths[-2:]))
+    top.append(nn.Linear(widths[-2], widths[-1]))
     return top.append(nn.Sigmoid()) if sigmoid else top
 
 

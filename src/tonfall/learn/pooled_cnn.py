@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from tonfall.arrays import Array
 from tonfall.features.cnn_inputs import (
+    NARROW_RATE,
     SPECTROGRAM_BINS,
     SPECTROGRAM_UNIT_DB,
     WAVEFORM_HOP,
@@ -29,10 +30,13 @@ class WaveformFrames(nn.Module):
     shape = (None,)
     is_layer = True
 
-    def __init__(self, filters: int) -> None:
+    def __init__(self, filters: int, *, band_pass: bool = False) -> None:
         super().__init__()
         self.width = filters
         self.filters = nn.Linear(2 * WAVEFORM_WINDOW, filters)
+        if band_pass:
+            start = np.pad(_band_passes(filters), ((0, 0), (0, WAVEFORM_WINDOW)))
+            self.filters.weight.data.copy_(torch.from_numpy(start))
 
     def forward(self, clips: list[Tensor], decades: Tensor) -> tuple[Tensor, list[int]]:
         windows = [
@@ -49,6 +53,16 @@ class WaveformFrames(nn.Module):
         weight, bias = as_arrays(self.filters.weight, self.filters.bias)
         weight = weight.reshape(self.width, 2, WAVEFORM_WINDOW)
         return graph.node("Elu", graph.node("Conv", channels, weight, bias, strides=[WAVEFORM_HOP]))
+
+
+def _band_passes(count: int) -> Array:
+    """Gabor filters on the mel scale. Their gain rises by 6 dB an octave, as speech falls."""
+    edges = np.geomspace(760, 4500, count + 1)[:, None] - 700
+    hz, spacing = (edges[1:] + edges[:-1]) / 2, np.diff(edges, axis=0)
+    taps = np.arange(WAVEFORM_WINDOW) - (WAVEFORM_WINDOW - 1) / 2
+    envelopes = np.exp(-0.5 * (taps / np.clip(NARROW_RATE / spacing / 4, 6, 40)) ** 2)
+    gains = 8 * np.maximum(1, hz / 400) / envelopes.sum(axis=1, keepdims=True)
+    return gains * envelopes * np.cos(2 * np.pi * hz * taps / NARROW_RATE)
 
 
 class SpectrogramFrames(nn.Module):

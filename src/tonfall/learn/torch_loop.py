@@ -107,7 +107,7 @@ def hold_out(clips: Sequence[Clip], task: Task, seed: int, share: float = 0.1) -
     corpora = np.array([clip.corpus for clip in clips])
     for name in np.unique(corpora):
         rows = np.flatnonzero(corpora == name)
-        folds = inner_folds([clips[row] for row in rows], max(2, round(1 / share)), seed)
+        folds = inner_folds([clips[row] for row in rows.tolist()], max(2, round(1 / share)), seed)
         for fold in np.random.default_rng(seed).permutation(folds.max() + 1):
             rest = ~held
             rest[rows[folds == fold]] = False
@@ -131,9 +131,7 @@ def fit_network(
         network = build()
         checkpoint = Checkpoint(_run_name(network, lessons, schedule))
         network.to(device)
-        optimiser = torch.optim.AdamW(
-            network.parameters(), weight_decay=schedule.weight_decay, fused=True
-        )
+        optimiser = new_optimiser(network, schedule.weight_decay)
         course = _Course(copy.deepcopy(network.state_dict()))
         if saved := checkpoint.read():
             network.load_state_dict(saved["network"])
@@ -156,6 +154,11 @@ def fit_network(
         network.load_state_dict(course.best)
         checkpoint.discard()
     return Trained(network.cpu().eval(), course.temperature, tuple(course.losses))
+
+
+def new_optimiser(network: nn.Module, weight_decay: float = 0.0) -> torch.optim.Optimizer:
+    """Without decay this is plain Adam. Fused, it passes over the weights once in each step."""
+    return torch.optim.AdamW(network.parameters(), weight_decay=weight_decay, fused=True)
 
 
 def train_epoch(

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _DENSE_WIDTH = 64
 
 Filters = Annotated[int, Field(ge=1, le=1024)]
+Decibels = Annotated[float, Field(ge=-30, le=100)]
 
 
 class MapCnnRecipe(NetworkRecipe):
@@ -26,7 +27,7 @@ class MapCnnRecipe(NetworkRecipe):
         "The paper gives no picture size, kernel size, filter counts, batch size, learning rate or "
         "kind of Wiener filter. These are ours.",
         "Audio is at 16 kHz, so the cochleagram ends at 8 kHz. It is in decibels.",
-        "Each window of speech is one picture, scaled to mean 0 and variance 1, not to grey levels.",
+        "Each window of speech is one picture, with mean 0 and variance 1 in place of grey levels.",
         "Only training clips are augmented, after the split. Early stopping watches held-out "
         "speakers, not a random fifth of the clips.",
         "Every class weighs the same in the loss, and confidences are calibrated.",
@@ -41,7 +42,7 @@ class MapCnnRecipe(NetworkRecipe):
     size: int = Field(default=72, ge=18, le=512)
     filters: Annotated[tuple[Filters, Filters, Filters], FromCommas] = (32, 64, 64)
     # A noisy copy of each training clip for each of these signal-to-noise ratios, in dB.
-    noise: Annotated[tuple[float, ...], FromCommas] = (0, 5, 10, 15, 20, 25, 30)
+    noise: Annotated[tuple[Decibels, ...], FromCommas] = (0, 5, 10, 15, 20, 25, 30)
     wiener: bool = True
     held_out: float = Field(default=0.2, ge=0, le=0.5)
     batch_size: int = Field(default=32, ge=2)

@@ -1,4 +1,4 @@
-"""What the convolutional recipes share: a trunk under dense layers, of which `adapt` moves those."""
+"""What the convolutional recipes share: a trunk, and dense layers that `adapt` retrains."""
 
 from abc import abstractmethod
 from dataclasses import replace

@@ -1,7 +1,7 @@
 """The settings and the network that `waveform-cnn` and its baseline `spectrogram-cnn` share."""
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field, PositiveInt
 
@@ -21,7 +21,7 @@ Kernel = Annotated[int, Field(ge=2, le=64)]
 class PooledCnnRecipe(NetworkRecipe):
     """A setting that is `None` takes the paper's value for the task at hand."""
 
-    departures = (
+    departures: ClassVar[tuple[str, ...]] = (
         "Each window of speech is scaled to a mean square of 1, so that the recorded level cannot "
         "change a result. normalise=false gives the paper's fixed gain.",
         "Early stopping watches held-out speakers, not a random tenth of the clips, and waits "

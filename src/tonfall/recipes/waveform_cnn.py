@@ -13,10 +13,13 @@ class WaveformCnnRecipe(PooledCnnRecipe):
     name = "waveform-cnn"
     source = f"The network of {PAPER}."
 
+    # Start the first layer as a filter bank, not at random. It helps where there are few clips.
+    band_pass: bool = False
+
     def front_end(self) -> Waveform:
         return Waveform(normalise=self.normalise)
 
     def first_stage(self) -> "WaveformFrames":
         from tonfall.learn.pooled_cnn import WaveformFrames
 
-        return WaveformFrames(self.filters)
+        return WaveformFrames(self.filters, band_pass=self.band_pass)

@@ -1,4 +1,4 @@
-"""A convolutional trunk in ONNX under dense layers that are plain arrays, so they can be adapted."""
+"""A convolutional trunk in ONNX, under dense layers kept as arrays so that they can be adapted."""
 
 from collections.abc import Sequence
 from functools import cached_property

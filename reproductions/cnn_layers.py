@@ -1,0 +1,53 @@
+"""The raw-waveform paper's claims on what the multilingual network learns, as numbers.
+
+python reproductions/cnn_layers.py path/to/corpora
+"""
+
+import numpy as np
+from cnn_study import Study, f1, joined, print_table
+from cnn_waveform import prepare, reduced
+
+from tonfall.explain.corpus_view import groupings, layer_vectors
+from tonfall.explain.filter_view import PEAK_BANDS, peak_shares, responses_by_channel
+from tonfall.explain.layers import activations, neighbour_agreement
+from tonfall.learn.holdout import speaker_groups
+
+
+def main() -> None:
+    study = Study(__doc__)
+    experiment = prepare(study)
+    corpus = joined([*experiment.training.values(), *experiment.tests.values()])
+    model = study.model(reduced("waveform-cnn")[0], joined(experiment.training.values()))
+
+    rows = [
+        [name, *100 * peak_shares(responses)]
+        for name, responses in responses_by_channel(model.head).items()
+    ]
+    print_table("Filters by strongest frequency, %", ["Channel", *PEAK_BANDS], rows)
+
+    clips, layers = layer_vectors(model, corpus, study.workspace)
+    speakers, groups = speaker_groups(clips), groupings(clips).values()
+    rows = [
+        [name, *(100 * neighbour_agreement(vectors, group, speakers) for group in groups)]
+        for name, vectors in layers.items()
+    ]
+    others = speakers[:, None] != speakers
+    rows.append(["By chance", *(100 * (g[:, None] == g)[others].mean() for g in groups)])
+    title = f"Nearest neighbours among other speakers, % of {len(clips)} clips"
+    print_table(title, ["Layer", "Same language", "Same emotion"], rows)
+
+    correlations = []
+    for windows in study.workspace.speech(clips, model.head.front_ends):
+        longest = max(windows, key=lambda window: window.end - window.start)
+        samples = longest.features(model.head.front_end)
+        second = activations(model.head, longest)[1]
+        levels = [part.std() for part in np.array_split(samples, len(second))]
+        correlations.append(np.corrcoef(levels, second)[0, 1])
+    print(f"\nMedian correlation of layer 2's activation and level: {np.median(correlations):.2f}")
+
+    rows = [[name, f1(study.labels(model, own))] for name, own in experiment.training.items()]
+    print_table("Macro F1 on the training side", ["Language", "F1"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,186 @@
+"""`tonfall explain`, and the measurements behind its page."""
+
+import base64
+import io
+import re
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import signal
+from small_cnn import SETTINGS
+from synthetic import SAMPLE, silence, utterance
+
+import tonfall
+from tonfall.audio import RATE, Window
+from tonfall.explain import explain, explanation, layers
+from tonfall.explain.filter_view import peak_shares, responses_by_channel
+from tonfall.explain.stretches import cut_out, find_stretches
+from tonfall.features.cnn_inputs import Waveform
+from tonfall.features.front_end import LiveSpeech
+from tonfall.model.head import Head
+from tonfall.model.info import ModelInfo
+
+
+class Loudness(Head):
+    """Hears the first target in a window's peak, so the stretch that matters is known."""
+
+    kind: str = "loudness"
+
+    @property
+    def front_ends(self):
+        return (Waveform(normalise=False),)
+
+    def outputs(self, speech, baseline=()):
+        return np.array([np.abs(speech.features(self.front_ends[0])).max(), 0])
+
+
+def stretches_of(windows, task="classes"):
+    model = tonfall.Model(ModelInfo(task=task, targets=("a", "b"), recipe="none"), Loudness())
+    return find_stretches(model, windows, [model.score(LiveSpeech(one)) for one in windows])
+
+
+def hum(start, seconds, loud=slice(0)):
+    samples = 0.01 * np.sin(np.arange(round(seconds * RATE)) / 5, dtype=np.float32)
+    samples[loud] *= 100
+    return Window(start, start + seconds, samples)
+
+
+def pictures(html):
+    return [base64.b64decode(found).decode() for found in re.findall(r'base64,([^"]+)', html)]
+
+
+def network(name, corpus, **changes):
+    pytest.importorskip("torch")
+    return tonfall.train(corpus, name, **SETTINGS[name] | {"epochs": 1} | changes)
+
+
+@pytest.mark.parametrize("task", ["classes", "continuous"])
+def test_finds_the_stretch_that_decides(task):
+    stretches = stretches_of([hum(0, 1), hum(5, 2, loud=slice(17_000, 18_000))], task)
+    strongest = max(stretches, key=lambda stretch: stretch.effects[0])
+    assert (strongest.start, strongest.end) == pytest.approx((6.0, 6.2))
+    assert strongest.effects[0] > 10
+    assert sum(stretch.end - stretch.start for stretch in stretches) == pytest.approx(3)
+
+
+def test_long_speech_is_cut_coarsely_and_very_short_speech_not_at_all():
+    assert len(stretches_of([hum(5 * index, 4) for index in range(70)])) == 70
+    assert stretches_of([hum(0, 0.15)]) == []
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 1000), st.integers(100, 1000), st.integers(0, 1000))
+def test_cutting_removes_just_the_stretch(before, cut, after):
+    samples = np.arange(before + cut + after, dtype=np.float32)
+    left = cut_out(samples, before, before + cut)
+    assert len(left) == before + after
+    assert (np.diff(left) > 0).all()
+    np.testing.assert_array_equal(left[:before], samples[:before])
+
+
+def test_responses_match_scipy_and_are_sorted():
+    bands = [(2000, 2200), (100, 200), (600, 800)]
+    filters = np.array([signal.firwin(200, band, pass_zero=False, fs=8000) for band in bands])
+    responses = layers.frequency_responses(filters)
+    expected = np.abs(signal.freqz(filters[0], worN=257, include_nyquist=True)[1])
+    np.testing.assert_allclose(responses[0], expected, atol=1e-9)
+    assert (np.diff(layers.sorted_by_peak(responses).argmax(axis=1)) > 0).all()
+    np.testing.assert_allclose(peak_shares(responses), [0, 1 / 3, 1 / 3, 1 / 3])
+
+
+def test_filters_are_read_from_the_saved_network(toy_corpus):
+    head = network("waveform-cnn", toy_corpus, learning_rate=1e-9).head
+    channels = responses_by_channel(head)
+    assert (np.diff(channels["Signal"].argmax(axis=1)) > 0).all()
+    assert channels["Squared signal"].max() < 1e-4
+
+
+def test_layers_are_active_where_the_sound_changes(toy_corpus):
+    head = network("waveform-cnn", toy_corpus).head
+    found = layers.activations(head, LiveSpeech(hum(0, 4, loud=slice(48_000, 52_000))))
+    assert [len(levels) for levels in found] == [319, 160, 80, 40, 20]
+    for levels in found:
+        assert 0.69 < levels.argmax() / len(levels) < 0.86
+
+
+def test_neighbours_of_the_same_speaker_do_not_count():
+    speakers = np.repeat(np.arange(4), 6)
+    vectors = (speakers // 2 * 100 + speakers % 2 + np.arange(24) * 1e-3)[:, None]
+    assert layers.neighbour_agreement(vectors, speakers // 2, speakers) == 1
+    assert layers.neighbour_agreement(vectors, speakers % 2, speakers) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("waveform-cnn", ["Squared signal", "Layer 5"]),
+        ("spectrogram-cnn", ["Spectrogram", "Layer 4"]),
+        ("map-cnn", ["Cochleagram", "Layer 3"]),
+    ],
+)
+def test_page_of_a_network(name, words, toy_corpus):
+    model = network(name, toy_corpus)
+    html = explain(model, [utterance("anger")], rate=RATE).html
+    for word, picture in zip(words, pictures(html), strict=True):
+        assert word in picture
+
+
+def test_corpus_is_placed_by_language_and_emotion(cli, toy_corpus, toy_folder, tmp_path):
+    network("waveform-cnn", toy_corpus, kernels=(4,)).save(tmp_path / "model")
+    page = tmp_path / "page.html"
+    assert cli("explain", tmp_path / "model", toy_folder, "--examples", 0, "-o", page).code == 0
+    picture = pictures(page.read_text())[-1]
+    for title in ("Convolution 1, by language", "Convolution 2, by emotion", "Dense 2, by emotion"):
+        assert title in picture
+    assert "Same language" in page.read_text()
+
+
+@pytest.mark.parametrize("name", ["emotion", "personality"])
+def test_built_in_models_are_explained_from_standard_input(cli, monkeypatch, name):
+    audio = io.BytesIO()
+    soundfile.write(audio, utterance("neutral"), RATE, format="WAV")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(audio.getvalue())))
+    outcome = cli("explain", name, "-", "-o", "-")
+    assert outcome.code == 0
+    assert "Strongest stretches" in outcome.out
+    assert ("not a measure of the person" in outcome.out) == (name == "personality")
+
+
+def test_names_stay_text(toy_model, toy_corpus):
+    clips = [replace(clip, emotion="<b>$x", language="_<i>") for clip in toy_corpus[:6]]
+    model = replace(
+        toy_model, info=toy_model.info.model_copy(update={"targets": ("<b>", "=1", "$")})
+    )
+    html = explain(model, corpus=clips, examples=1).html
+    assert "&lt;b&gt;$x" in html
+    assert not any(tag in text for tag in ("<b>", "<i>") for text in (html, *pictures(html)))
+
+
+def test_bad_recordings_are_named_and_the_rest_is_written(cli, tmp_path):
+    soundfile.write(tmp_path / "quiet.wav", silence(1), RATE)
+    page = tmp_path / "page.html"
+    outcome = cli("explain", "emotion", tmp_path / "gone.wav", tmp_path / "quiet.wav", "-o", page)
+    assert outcome.code == 1
+    assert "gone.wav" in outcome.err
+    assert "no speech" in page.read_text()
+
+
+def test_overlong_recording_is_refused(toy_model, monkeypatch):
+    monkeypatch.setattr(explanation, "MOST_MINUTES", 0.01)
+    (failure,) = explain(toy_model, [SAMPLE]).failures
+    assert "tonfall timeline" in failure
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["-o", "notes.csv"], ["-", "-", "-o", "a.html"], [*["a.wav"] * 51, "-o", "a.html"]],
+)
+def test_wrong_calls_write_nothing(cli, arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("explain", "emotion", *arguments).code == 2
+    assert not list(tmp_path.iterdir())
