@@ -43,11 +43,13 @@ def tradaboost(
         wrong = guesses != classes
         error = float(np.average(wrong[is_target], weights=weights[is_target]))
         error = min(max(error, least_error), 1 - least_error)
-        # A learner no better than chance on the target has no vote, but still thins the source.
         vote = max(0.0, math.log((1 - error) / error * (count - 1)))
         learners.append(learner)
         votes.append(vote)
         updated = weights * np.where(is_target, math.exp(vote), decay) ** wrong
+        if not vote:
+            # No better than chance on the target: the source as a whole has misled the learner.
+            updated[~is_target] = weights[~is_target] * decay
         # Otherwise the target's growing total would drown even the source rows that fit it.
         updated[is_target] *= weights[is_target].sum() / updated[is_target].sum()
         weights = updated / updated.sum()

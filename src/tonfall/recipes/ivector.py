@@ -1,6 +1,6 @@
 """I-vectors of MFCCs and shifted delta cepstra, classified by a DNN or a CNN."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,6 +9,7 @@ from tonfall.corpus import Corpus
 from tonfall.errors import needs_extra
 from tonfall.features.classical_inputs import Cepstra
 from tonfall.learn.ivector_extractor import fit_extractor
+from tonfall.learn.labelled_rows import LabelledRows, held_out_temperature
 from tonfall.learn.task import Task
 from tonfall.learn.workspace import Examples, Workspace
 from tonfall.model import Model
@@ -31,7 +32,7 @@ class IvectorRecipe(Recipe):
         "The paper omits N-d-P-k. 10-1-3-10 and the 12 static values give its 112 values a frame.",
         "The paper omits the mixture's size and says 100 to 400 for the rank. Ours are 64 and 100.",
         "I-vectors are scaled to one length, and folded into a square for the CNN.",
-        "Training uses Adam, and keeps the epoch that suits a tenth of the speakers, held out.",
+        "The paper names no optimiser. Ours is Adam, and labels weigh the same.",
     )
 
     features: Literal["mfcc+sdc", "mfcc"] = "mfcc+sdc"
@@ -45,8 +46,9 @@ class IvectorRecipe(Recipe):
     # Without a value, the paper's for the classifier.
     epochs: int | None = Field(default=None, ge=1)
     batch_size: int | None = Field(default=None, ge=1)
-    patience: int = Field(default=50, ge=1)
     learning_rate: float = Field(default=1e-3, gt=0)
+    # It trains the classifier twice, and changes confidences but no label.
+    calibrate: bool = True
     # Training i-vectors that the model keeps for `adapt`.
     kept_rows: int = Field(default=5000, ge=0)
 
@@ -87,32 +89,42 @@ class IvectorRecipe(Recipe):
     ) -> Fitted:
         from tonfall.learn import ivector_networks
         from tonfall.learn.torch_export import to_onnx
-        from tonfall.learn.torch_loop import Lessons, Schedule, fit_network
+        from tonfall.learn.torch_loop import Lessons, Schedule, fit_network, run_network
 
-        new = Lessons.of(examples, corpus, task, self.seed)
         windows = workspace.track(examples.features, "I-vectors", len(examples.features))
         vectors = np.stack(list(map(extractor, windows)))
-        values, classes = source.followed_by(vectors, new.answers.argmax(axis=1))
-        first = len(source.values)
-        taught = np.concatenate([np.arange(first), new.taught + first])
-        rank, labels = values.shape[1], len(task.targets)
-        lessons = Lessons(values, np.eye(labels)[classes], task, taught, new.held_out + first)
+        rows = LabelledRows(vectors, task.answers(corpus)[examples.clips], examples.clips)
+        rank, labels = vectors.shape[1], len(task.targets)
+        epochs = self.epochs or _EPOCHS[self.classifier]
         schedule = Schedule(
-            epochs=self.epochs or _EPOCHS[self.classifier],
+            epochs=epochs,
             batch_size=self.batch_size or _BATCH_SIZE[self.classifier],
-            patience=self.patience,
+            patience=epochs,
             learning_rate=self.learning_rate,
             seed=self.seed,
         )
         build = ivector_networks.dnn if self.classifier == "dnn" else ivector_networks.cnn
-        trained = fit_network(lambda: build(rank, labels), lessons, schedule, workspace)
+
+        def teach(new: LabelledRows) -> Any:
+            # No early stopping: a few held-out speakers chose far worse epochs than the last.
+            values, classes = source.followed_by(new.values, new.classes)
+            everything = np.arange(len(values))
+            lessons = Lessons(values, np.eye(labels)[classes], task, everything, everything[:0])
+            return fit_network(lambda: build(rank, labels), lessons, schedule, workspace).network
+
+        temperature = 1.0
+        if self.calibrate:
+            temperature = held_out_temperature(
+                lambda new, values: run_network(teach(new), values), rows, corpus, task, self.seed
+            )
+        kept = source.followed_by(rows.values, rows.classes)
         head = IvectorHead(
             front_end=Cepstra(),
             extractor=extractor,
-            classifier=to_onnx(trained.network, [rank]),
-            source=KeptRows.sample(values, classes, most=self.kept_rows, seed=self.seed),
+            classifier=to_onnx(teach(rows), [rank]),
+            source=KeptRows.sample(*kept, most=self.kept_rows, seed=self.seed),
         )
-        return Fitted(head, trained.temperature)
+        return Fitted(head, temperature)
 
 
 def _check_torch(workspace: Workspace) -> None:

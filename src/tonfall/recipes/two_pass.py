@@ -62,12 +62,14 @@ class TwoPassRecipe(Recipe):
         expert, identifier = self._recipes()
         parts = _by_language(corpus, known=tuple(head.experts))
         first = head.identifier
-        if first:
+        # A recipe that keeps no rows would forget the languages that the corpus lacks.
+        remembers = first is not None and bool(getattr(identifier, "kept_rows", 0))
+        if remembers or (len(parts) > 1 and parts.keys() >= head.experts.keys()):
             first = _teach(identifier, first, labelled_by_language(corpus), workspace)
-        elif parts.keys() != head.experts.keys():
-            raise UsageError(
-                "This model knows one language and has no first pass to learn another. Train a "
-                "new model on all the languages."
+        elif new := parts.keys() - head.experts.keys():
+            raise CorpusError(
+                f"To learn the language '{min(new)}', this model also needs some clips of each "
+                f"language that it knows. Add clips of: {', '.join(head.experts)}."
             )
         experts = head.experts | {
             name: _teach(expert, head.experts.get(name), part, workspace)

@@ -1,7 +1,7 @@
 """I-vectors (Dehak et al. 2011, "Front-end factor analysis for speaker verification")."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from tonfall.kinds import Frozen
 from tonfall.model.head import Head
 from tonfall.model.heads.kept_rows import KeptRows
 from tonfall.model.parts import Network, Tensor
-from tonfall.onnx_session import Session, open_session
+from tonfall.onnx_session import open_session
 
 _SHIFTED_CEPSTRA = 10
 # Smaller shares become subnormal numbers, which slow every product that they enter.
 _LEAST_LOG_SHARE = -40.0
+# Kept outside the head, which has to be pickled to travel between the processes of a cluster.
+_session_of = lru_cache(maxsize=64)(open_session)
 
 
 class Frames(Frozen):
@@ -85,10 +87,15 @@ class Extractor(Frozen):
     mixture: Mixture
     variability: Variability
 
+    @cached_property
+    def _precise(self) -> Variability:
+        """In single precision, BLAS gives visibly other sums on another number of threads."""
+        return Variability(matrix=self.variability.matrix.astype(np.float64))
+
     def __call__(self, cepstra: Array) -> Array:
         """A window's i-vector, scaled to a mean square of 1 so that its duration matters less."""
-        counts, deviations = self.mixture.statistics(self.frames(cepstra))
-        precisions, pulls = self.variability.evidence(counts[None], deviations[None])
+        counts, deviations = self.mixture.statistics(self.frames(cepstra).astype(np.float64))
+        precisions, pulls = self._precise.evidence(counts[None], deviations[None])
         vector = np.linalg.solve(precisions[0], pulls[0])
         return (vector / np.sqrt(np.square(vector).mean() + 1e-12)).astype(np.float32)
 
@@ -104,10 +111,6 @@ class IvectorHead(Head):
     def front_ends(self) -> tuple[FrontEnd, ...]:
         return (self.front_end,)
 
-    @cached_property
-    def _session(self) -> Session:
-        return open_session(self.classifier)
-
     def outputs(self, speech: Speech, baseline: Sequence[Speech] = ()) -> Array:
         vector = self.extractor(speech.features(self.front_end))
-        return self._session.run(None, {"input": vector[None]})[0][0]
+        return _session_of(self.classifier).run(None, {"input": vector[None]})[0][0]

@@ -1,0 +1,44 @@
+"""A corpus relabelled to Plutchik's eight primary emotions."""
+
+from dataclasses import replace
+
+from tonfall.corpus.collection import Corpus
+from tonfall.corpus.wording import some_of
+from tonfall.errors import CorpusError
+from tonfall.results.plutchik import PRIMARIES, primary_of
+
+# The wheel's milder and stronger forms of each primary emotion.
+_SHADES = {
+    "joy": ("serenity", "ecstasy"),
+    "trust": ("acceptance", "admiration"),
+    "fear": ("apprehension", "terror"),
+    "surprise": ("distraction", "amazement"),
+    "sadness": ("pensiveness", "grief"),
+    "disgust": ("boredom", "loathing"),
+    "anger": ("annoyance", "rage"),
+    "anticipation": ("interest", "vigilance"),
+}
+_NAME_OF_SHADE = {shade: name for name, shades in _SHADES.items() for shade in shades}
+
+
+def to_plutchik(corpus: Corpus, *, keep_neutral: bool = True) -> Corpus:
+    """The clips whose label is on the wheel, each under its primary emotion.
+
+    Joy keeps the label `happiness`, so that models and corpora still agree. The notes say what
+    was renamed, what was left out and which primary emotions are absent.
+    """
+    labels = {"neutral": "neutral"} if keep_neutral else {}
+    for label in corpus.labels:
+        if primary := primary_of(_NAME_OF_SHADE.get(label, label)):
+            labels[label] = primary.label
+    absent = [primary.name for primary in PRIMARIES if primary.label not in labels.values()]
+    if len(absent) == len(PRIMARIES):
+        raise CorpusError(f"No label is on Plutchik's wheel. Use some of: {', '.join(absent)}.")
+    findings = {
+        "Renamed for Plutchik's wheel": [f"{a} to {b}" for a, b in labels.items() if a != b],
+        "Not on Plutchik's wheel, so left out": sorted(set(corpus.labels) - set(labels)),
+        "Primary emotions that are absent": absent,
+    }
+    notes = [f"{kind}: {some_of(names, 8)}." for kind, names in findings.items() if names]
+    clips = [replace(c, emotion=labels[c.emotion]) for c in corpus if c.emotion in labels]
+    return Corpus(clips, terms=corpus.terms, notes=[*corpus.notes, *notes], skipped=corpus.skipped)
