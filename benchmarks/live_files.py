@@ -67,11 +67,13 @@ def joined(corpora: Path, actors: int) -> None:
     for clip in tonfall.read_corpus(corpora / "ravdess"):
         by_actor[clip.speaker].append(clip)
     truth, labels, found, steadiness = [], defaultdict(list), defaultdict(list), defaultdict(list)
+    agree = []
     for clips in list(by_actor.values())[:actors]:
         whole = [Utterance(read_audio(clip.path), clip.emotion) for clip in clips]
         whole = [whole[index] for index in random.permutation(len(whole))]
         tight = [utterance.trimmed() for utterance in whole]
         truth += [utterance.emotion for utterance in whole]
+        agree += [abs(u.edges() - u.edges("25 dB")).max() <= TOLERANCE * RATE for u in whole]
         labels["one by one"] += [model.predict(u.samples, RATE, jobs=1).emotion for u in whole]
         for name, utterances, pauses in (
             ("whole clips, 0.5 s between", whole, np.full(len(whole), 0.5)),
@@ -90,6 +92,7 @@ def joined(corpora: Path, actors: int) -> None:
     print(f"{len(truth)} utterances. One segment with both edges within {TOLERANCE} s:")
     for (name, reference), hits in found.items():
         print(f"  {np.mean(hits):6.1%}  {name}, reference at {reference}")
+    print(f"  {np.mean(agree):6.1%}  the reference at 25 dB, against the one at 30 dB")
     known = sorted(set(truth) & set(model.labels))
     print(f"UAR over {len(known)} emotions:")
     for name, predicted in labels.items():

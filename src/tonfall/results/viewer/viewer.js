@@ -207,7 +207,7 @@ function zoomTo(zoom) {
   const scale = pixelsPerSecond();
   scroller.scrollLeft = time * scale - anchor;
   for (const { button, start, end, emotion = "" } of view.segments) {
-    button.classList.toggle("narrow", (end - start) * scale < 8 + 6.5 * emotion.length);
+    button.classList.toggle("narrow", (end - start) * scale < 10 + 7.5 * emotion.length);
   }
   byId("zoom-out").disabled = view.zoom <= 1;
   byId("zoom-in").disabled = view.zoom >= most;
