@@ -35,7 +35,6 @@ class LayerSize:
     mlp_in: int
     neurons: int
     mlp_out: int
-    read_out: int
     halve_before: bool = False
 
 
@@ -161,5 +160,4 @@ def fit_plan(
         frames = student.mlp(frames, f"layers.{index}", layer, size)
     return student.plan | {
         "halve_before": np.flatnonzero([size.halve_before for size in sizes]),
-        "read_out": np.array([size.read_out for size in sizes]),
     }

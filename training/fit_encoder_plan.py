@@ -21,15 +21,15 @@ from tonfall.features.whisper_weights import WhisperWeights
 # Only corpora whose terms allow any use. Their labels are not read.
 CLIPS = {"emodb": 40, "crema-d": 100, "banglaser": 50, "everyday": 110}
 STEM_RANK = 224
-# attention_in, key, value, mlp_in, neurons, mlp_out, read_out
+# attention_in, key, value, mlp_in, neurons, mlp_out
 SIZES = [
-    LayerSize(96, 24, 24, 144, 1408, 144, 0),
-    LayerSize(160, 32, 32, 208, 1792, 192, 1792),
-    LayerSize(208, 36, 40, 256, 2048, 240, 1792, halve_before=True),
-    LayerSize(208, 36, 40, 256, 2304, 256, 1792),
-    LayerSize(224, 36, 40, 272, 2560, 256, 1792),
-    LayerSize(224, 36, 40, 272, 2560, 256, 1792),
-    LayerSize(224, 36, 40, 272, 1792, 0, 1792),
+    LayerSize(96, 24, 24, 144, 1408, 144),
+    LayerSize(160, 32, 32, 208, 1792, 192),
+    LayerSize(208, 36, 40, 256, 2048, 240, halve_before=True),
+    LayerSize(208, 36, 40, 256, 2304, 256),
+    LayerSize(224, 36, 40, 272, 2560, 256),
+    LayerSize(224, 36, 40, 272, 2560, 256),
+    LayerSize(224, 36, 40, 272, 512, 0),
 ]
 
 

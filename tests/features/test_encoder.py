@@ -38,7 +38,7 @@ def test_log_mel_is_whispers():
 
 
 def test_the_plan_that_saved_models_rely_on_is_unchanged():
-    assert hashlib.sha256(PLAN.read_bytes()).hexdigest()[:16] == "68d7b0b89b933613"
+    assert hashlib.sha256(PLAN.read_bytes()).hexdigest()[:16] == "09f544f686158ca4"
 
 
 def test_weights_cannot_saturate_without_vnni():
@@ -52,7 +52,7 @@ def test_weights_cannot_saturate_without_vnni():
 @pytest.mark.parametrize("length", [1024, 1281, 16000, 140_000])
 def test_any_window_gives_finite_features_of_one_size(length):
     features = Encoder()(np.resize(sample()[8000:], length))
-    assert features.shape == (10752,) and np.isfinite(features).all()
+    assert features.shape == (12288,) and np.isfinite(features).all()
 
 
 def test_the_first_use_fetches_at_most_300_mb():

@@ -67,6 +67,29 @@ class Elsewhere(Augmentation):
         return Telephone()(samples, random) if random.random() < self.telephone else samples
 
 
+class NarrowBand(Augmentation):
+    """Nothing above 4 kHz, as if recorded at 8 kHz."""
+
+    def __call__(self, samples: Array, random: np.random.Generator) -> Array:
+        return narrow_band(samples)
+
+
+class Excerpt(Augmentation):
+    """A random stretch of 1 to 2.5 s, changed further by `then`."""
+
+    then: Augmentation | None = None
+
+    def __call__(self, samples: Array, random: np.random.Generator) -> Array:
+        length = min(len(samples), int(random.uniform(1, 2.5) * RATE))
+        first = random.integers(len(samples) - length + 1)
+        excerpt = samples[first : first + length]
+        return excerpt if self.then is None else self.then(excerpt, random)
+
+
+def narrow_band(samples: Array) -> Array:
+    return _filtered(samples, lambda hz: np.interp(hz, [3600, 3900], [1, 0]))
+
+
 def _fft_size(length: int) -> int:
     return -(-length // 4096) * 4096 + 4096
 

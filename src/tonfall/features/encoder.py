@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tonfall.arrays import Array
+from tonfall.audio.augment import narrow_band
 from tonfall.audio.resample import RATE
 from tonfall.features.front_end import FrontEnd
 from tonfall.features.spectral import decibels, mel_filters, power_spectrogram
@@ -46,7 +47,7 @@ def _session() -> Session:
 
 
 class Encoder(FrontEnd):
-    """The mean activation over time of the feed-forward neurons of several layers.
+    """Statistics over time of layers 2 to 7: for each, 768 means, 768 spreads and 512 neurons.
 
     Windows are never batched or padded together: int8 results depend on what shares a tensor.
     """
@@ -58,3 +59,12 @@ class Encoder(FrontEnd):
 
     def prepare(self) -> None:
         _session()
+
+
+class NarrowBandEncoder(Encoder):
+    """Hears nothing above 4 kHz, for models whose corpus was recorded at 8 kHz."""
+
+    kind: str = "narrow-band-encoder"
+
+    def __call__(self, samples: Array) -> Array:
+        return super().__call__(narrow_band(samples))

@@ -15,6 +15,7 @@ from tonfall.onnx_graph import RUNTIME_DOMAIN, Graph, ints
 Tensors = dict[str, Array]
 
 WIDTH, HEADS, HEAD_WIDTH = 768, 12, 64
+POOLED_NEURONS = 512
 _MOST_FRAMES = 512
 # Seven bits: with eight, x86 without VNNI saturates when it adds pairs of products in 16 bits.
 _LARGEST_WEIGHT = 63
@@ -56,9 +57,10 @@ def build(whisper: Callable[[str], Tensors], plan: Tensors) -> bytes:
         if index in plan["halve_before"]:
             frames = graph.halve(frames)
         frames = graph.node("Add", frames, graph.attention(frames, name, layer))
-        neurons = graph.neurons(frames, name, layer)
-        if count := int(plan["read_out"][index]):
-            pooled.append(graph.node("Slice", graph.mean(neurons), ints(0), ints(count), ints(1)))
+        normed = graph.normed(frames)
+        neurons = graph.neurons(normed, name, layer)
+        if index > 0:
+            pooled += graph.statistics(normed, neurons)
         if index < layers - 1:
             weight = layer["fc2.weight"].T[plan[f"{name}.neurons"]]
             frames = graph.node(
@@ -99,9 +101,19 @@ class _EncoderGraph(Graph):
         down *= self._plan[f"{name}.down_scale"]
         return down, up * self._plan[f"{name}.up_scale"], self._plan[f"{name}.offset"]
 
-    def narrow_input(self, frames: str, name: str, weight: Array, bias: Array) -> str:
+    def statistics(self, normed: str, neurons: str) -> list[str]:
+        """Over time: the frames' mean and standard deviation, and the first neurons' mean."""
+        mean = self.mean(normed)
+        centred = self.node("Sub", normed, mean)
+        spread = self.node("Sqrt", self.mean(self.node("Mul", centred, centred)))
+        first = self.node("Slice", self.mean(neurons), ints(0), ints(POOLED_NEURONS), ints(1))
+        return [mean, spread, first]
+
+    def normed(self, frames: str) -> str:
+        return self.node("LayerNormalization", frames, np.ones(WIDTH), np.zeros(WIDTH))
+
+    def narrow_input(self, normed: str, name: str, weight: Array, bias: Array) -> str:
         down, up, offset = self._bottleneck(name)
-        normed = self.node("LayerNormalization", frames, np.ones(WIDTH), np.zeros(WIDTH))
         return self.linear(self.linear(normed, down), up @ weight, offset @ weight + bias)
 
     def narrow_output(self, value: str, name: str, weight: Array) -> str:
@@ -128,7 +140,7 @@ class _EncoderGraph(Graph):
         weights = [per_head(weight, m) for (weight, _), m in zip(full, maps, strict=False)]
         biases = [per_head(bias, m) for (_, bias), m in zip(full, maps, strict=False)]
         joined = self.narrow_input(
-            frames, f"{name}.attention_in", np.hstack(weights), np.hstack(biases)
+            self.normed(frames), f"{name}.attention_in", np.hstack(weights), np.hstack(biases)
         )
         parts = self.multi("Split", joined, ints(*map(len, biases)), outputs=3, axis=2)
         mixed = self.node(
@@ -141,7 +153,7 @@ class _EncoderGraph(Graph):
         weight = per_head(layer["self_attn.out_proj.weight"], maps[3].transpose(0, 2, 1)).T
         return self.linear(mixed, weight, self._plan[f"{name}.attention_offset"])
 
-    def neurons(self, frames: str, name: str, layer: Tensors) -> str:
+    def neurons(self, normed: str, name: str, layer: Tensors) -> str:
         kept = self._plan[f"{name}.neurons"]
         weight, bias = after_norm(layer, "final_layer_norm", "fc1")
-        return self.gelu(self.narrow_input(frames, f"{name}.mlp_in", weight[:, kept], bias[kept]))
+        return self.gelu(self.narrow_input(normed, f"{name}.mlp_in", weight[:, kept], bias[kept]))

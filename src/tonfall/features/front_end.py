@@ -15,6 +15,7 @@ class FrontEnd(Kinded):
 
     kinds: ClassVar[dict[str, str]] = {
         "encoder": "tonfall.features.encoder.Encoder",
+        "narrow-band-encoder": "tonfall.features.encoder.NarrowBandEncoder",
         "waveform": "tonfall.features.cnn_inputs.Waveform",
         "spectrogram": "tonfall.features.cnn_inputs.Spectrogram",
         "feature-map": "tonfall.features.cnn_inputs.FeatureMap",

@@ -1,10 +1,13 @@
-"""Temperature scaling (Guo et al. 2017), so that a confidence means what it says."""
+"""Fitted on held-out outputs, so that a confidence or a score means what it says."""
 
 import numpy as np
 
 from tonfall.arrays import Array, softmax
+from tonfall.model.heads.linear import Linear
 
 _TEMPERATURES = np.geomspace(0.01, 100, 121)
+_SPEAKERS_FOR_HALF_TRUST = 20
+_CLIPS_WORTH_A_SPEAKER = 4
 
 
 def fit_temperature(logits: Array, answers: Array, weights: Array | None = None) -> float:
@@ -17,3 +20,43 @@ def fit_temperature(logits: Array, answers: Array, weights: Array | None = None)
         for t in _TEMPERATURES
     ]
     return float(_TEMPERATURES[np.argmin(losses)])
+
+
+def fit_discriminant(outputs: Array, answers: Array, weights: Array, speakers: int) -> Linear:
+    """A map from held-out regression outputs to logits.
+
+    Regression lets a class that lies between others lose to both. Linear discriminant analysis
+    repairs that, and is trusted as far as there are speakers and clips to estimate it from.
+    """
+    classes = answers.shape[1]
+    plain = np.eye(classes) / fit_temperature(outputs, answers, weights)
+    members = answers * weights[:, None]
+    if members.sum(axis=0).min() == 0:
+        return Linear(weight=plain, bias=np.zeros(classes))
+    means = members.T @ outputs / members.sum(axis=0)[:, None]
+    scatter = np.cov(outputs - answers @ means, rowvar=False, aweights=weights, bias=True)
+    scatter += (0.02 * np.trace(scatter) / classes + 1e-9) * np.eye(classes)
+    weight = np.linalg.solve(scatter, means.T).T
+    bias = -(weight * means).sum(axis=1) / 2
+    sharpness = 1 / fit_temperature(outputs @ weight.T + bias, answers, weights)
+    evidence = min(speakers, answers.sum(axis=0).min() / _CLIPS_WORTH_A_SPEAKER)
+    trust = evidence**2 / (evidence**2 + _SPEAKERS_FOR_HALF_TRUST**2)
+    return Linear(
+        weight=trust * sharpness * weight + (1 - trust) * plain, bias=trust * sharpness * bias
+    )
+
+
+def fit_stretch(outputs: Array, answers: Array, weights: Array) -> Linear:
+    """Widens held-out regression outputs, which huddle round the mean.
+
+    Least squares would give them r times the answers' spread and full concordance all of it. This
+    takes the geometric mean, which keeps nearly the best of both.
+    """
+    mean = np.average(answers, axis=0, weights=weights)
+    ours, theirs, shared = (
+        np.average((a - mean) * (b - mean), axis=0, weights=weights) + 1e-12
+        for a, b in ((outputs, outputs), (answers, answers), (outputs, answers))
+    )
+    correlation = np.clip(shared / np.sqrt(ours * theirs), 0, 1)
+    factor = np.clip(np.sqrt(correlation * theirs / ours), 1, 2)
+    return Linear(weight=np.diag(factor), bias=mean * (1 - factor))

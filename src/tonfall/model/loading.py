@@ -15,13 +15,18 @@ BUILT_IN = ("emotion", "personality")
 BUILT_IN_FOLDER = Path(__file__).with_name("built_in")
 
 
-def load(model: str | os.PathLike[str] = "emotion") -> Model:
-    """Open `emotion`, `personality` or a model folder. Write `./emotion` for a folder so named."""
+def find_folder(model: str | os.PathLike[str]) -> Path:
     folder = BUILT_IN_FOLDER / model if model in BUILT_IN else Path(model)
     if not folder.is_dir():
         raise UsageError(
             f"Unknown model '{model}'. Choose from: {', '.join(BUILT_IN)}, or a model folder."
         )
+    return folder
+
+
+def load(model: str | os.PathLike[str] = "emotion") -> Model:
+    """Open `emotion`, `personality` or a model folder. Write `./emotion` for a folder so named."""
+    folder = find_folder(model)
     opened = Model(*read_folder(folder))
     if model not in BUILT_IN:
         _try_out(opened, folder)

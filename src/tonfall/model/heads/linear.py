@@ -19,6 +19,11 @@ class Linear(Frozen):
         # Unlike BLAS, einsum adds in one order however many threads there are.
         return np.einsum("...f,of->...o", features, self.weight) + self.bias
 
+    def then(self, later: "Linear") -> "Linear":
+        """Both maps as one."""
+        weight, bias = later.weight @ self.weight, later(self.bias)
+        return Linear(weight=weight.astype(np.float32), bias=bias.astype(np.float32))
+
 
 class LinearHead(Head):
     """`with_baseline` reads a window's features followed by the speaker's neutral ones."""

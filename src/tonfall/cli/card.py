@@ -1,0 +1,31 @@
+"""tonfall card"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from tonfall.cli.options import OutputOption
+from tonfall.cli.output import destination
+from tonfall.model.card import model_card
+
+
+def command(
+    model: Annotated[
+        str, typer.Argument(metavar="[NAME|DIR]", help="emotion, personality or a folder.")
+    ] = "emotion",
+    output: OutputOption = None,
+) -> None:
+    """Show a model's card: its training data and terms, results, weak points and intended use.
+
+    Example: tonfall card personality
+    """
+    card = model_card(model)
+    with destination(output) as out:
+        if out is sys.stdout and out.isatty():
+            from rich import print as print_rich
+            from rich.markdown import Markdown
+
+            print_rich(Markdown(card))
+        else:
+            out.write(card)

@@ -1,0 +1,34 @@
+"""A model card in Markdown: written out for the built-in models, and a list of facts for others."""
+
+import os
+import re
+
+from tonfall.model.folder import read_folder
+from tonfall.model.loading import BUILT_IN, BUILT_IN_FOLDER, find_folder
+
+
+def model_card(model: str | os.PathLike[str] = "emotion") -> str:
+    if model in BUILT_IN:
+        return (BUILT_IN_FOLDER / f"{model}.md").read_text(encoding="utf-8")
+    info, _ = read_folder(find_folder(model))
+    settings = ", ".join(f"{name}={value}" for name, value in info.settings.items())
+    lines = [
+        f"# Model card: {_plain(model)}",
+        "",
+        f"- Predicts: {_plain(', '.join(info.targets))}",
+        f"- Recipe: {_plain(info.recipe)} ({_plain(settings)})",
+        *([f"- {_plain(info.caveat)}"] if info.caveat else []),
+        "",
+        "| Trained on | Clips | Speakers | Languages | Credit and terms |",
+        "| --- | --- | --- | --- | --- |",
+    ]
+    for corpus in info.corpora:
+        languages, terms = ", ".join(corpus.languages), corpus.terms or "not stated"
+        cells = (corpus.name, corpus.clips, corpus.speakers or "unknown", languages, terms)
+        lines.append(f"| {' | '.join(map(_plain, cells))} |")
+    return "\n".join([*lines, "", "`tonfall evaluate CORPUS --model DIR` measures it.", ""])
+
+
+def _plain(value: object) -> str:
+    printable = "".join(c if c.isprintable() else " " for c in str(value))
+    return re.sub(r"([\\`*<>\[\]|])", r"\\\1", printable)
