@@ -83,7 +83,10 @@ def main() -> None:
     within, *across = results["descent"]
     if within and all(across):
         tables = {"Within speakers": shares(within), "Across speakers": shares(pooled(across))}
-        rows = [[title, *table.diagonal().tolist()] for title, table in tables.items()]
+        rows = [
+            [title, *("absent" if np.isnan(recall) else recall for recall in table.diagonal())]
+            for title, table in tables.items()
+        ]
         print_table("Recall with steepest descent", ["Split", *NAMES], rows)
         draw(tables)
 

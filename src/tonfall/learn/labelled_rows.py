@@ -51,7 +51,7 @@ def held_out_temperature(
     held = inner_folds([corpus[index] for index in rows.clips], _FOLDS, seed) == 0
     taught = rows.where(~held)
     # A label that was held out whole says nothing about the confidence of a model that knows it.
-    scored = rows.where(held & taught.answers.any(axis=0)[rows.classes])
+    scored = rows.where(held & np.isin(rows.classes, taught.classes))
     if not len(scored.values):
         return 1.0
     weights = task.balancing_weights(scored.answers)

@@ -34,7 +34,8 @@ def tradaboost(
     `fit` takes the rows' weights, and gives a learner and the class that it gives each row.
     """
     count = max(2, len(np.unique(classes)))
-    decay = 1 / (1 + math.sqrt(2 * math.log(max(1, np.count_nonzero(~is_target))) / rounds))
+    source_rows = max(1, int(np.count_nonzero(~is_target)))
+    decay = 1 / (1 + math.sqrt(2 * math.log(source_rows) / rounds))
     least_error = 0.5 / np.count_nonzero(is_target)
     learners: list[Learner] = []
     votes: list[float] = []
