@@ -12,22 +12,33 @@ import numpy as np
 from tonfall.arrays import Array
 from tonfall.audio.resample import RATE
 from tonfall.audio.silero import FRAME
-from tonfall.audio.speech import VERDICT, SpeechDetector, audible_span, is_speech
+from tonfall.audio.speech import VERDICT, SpeechDetector, audible_span, is_speech, loud_span
 
 # In frames of 32 ms.
 _PAUSE = 16
 _MARGIN = 3
 _SHORTEST, _LONGEST = 4, 244
 _CUT_FROM, _CUT_TO = 94, 200
+# In samples.
+_EDGE = 3 * FRAME
 
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    """Up to 8 s of speech. `start` and `end` are seconds from the start of the recording."""
+    """Up to 8 s of speech. `start` and `end` are seconds from the start of the recording.
+
+    The samples also hold the breaths around the speech, and begin `lead` seconds before `start`.
+    """
 
     start: float
     end: float
     samples: Array
+    lead: float = 0.0
+
+    @property
+    def origin(self) -> float:
+        """The time of the first sample."""
+        return self.start - self.lead
 
 
 class Segmenter:
@@ -64,6 +75,11 @@ class Segmenter:
         self._forget()
         return [window for window in windows if window is not None]
 
+    @property
+    def settled(self) -> float:
+        """No window that is still to come starts before this time."""
+        return self._dropped * FRAME / RATE
+
     def finish(self) -> list[Window]:
         return self.push(np.zeros(0, np.float32), last=True)
 
@@ -95,8 +111,10 @@ class Segmenter:
         samples = self._samples[sounding[0] : sounding[-1] + 1]
         if not is_speech(self._verdicts[first:stop], samples):
             return None
-        start = self._dropped * FRAME + int(sounding[0])
-        return Window(start / RATE, (start + len(samples)) / RATE, samples.copy())
+        edges = (first + np.array(loud_span(self._verdicts[first:stop]))) * FRAME + (-_EDGE, _EDGE)
+        start, end = edges.clip(sounding[0], sounding[-1] + 1).tolist()
+        past, lead = self._dropped * FRAME, start - int(sounding[0])
+        return Window((past + start) / RATE, (past + end) / RATE, samples.copy(), lead / RATE)
 
     def _forget(self) -> None:
         count = max(0, (len(self._verdicts) if self._opened is None else self._opened) - _MARGIN)

@@ -64,10 +64,18 @@ def _levelled(frames: Array, loudest: Array) -> Array:
 
 
 def audible_span(verdicts: Array) -> tuple[int, int]:
-    """The frames of an active stretch without the breaths and rustles at its ends."""
-    floor = np.where(verdicts["speech"] >= _VOICED, _ratio(-40), _ratio(-25))
-    audible = np.flatnonzero(verdicts["level"] >= verdicts["level"].max() * floor)
-    return int(audible[0]), int(audible[-1]) + 1
+    """The frames that a model hears: an active stretch without the rustles at its ends."""
+    return _span(verdicts, np.where(verdicts["speech"] >= _VOICED, _ratio(-40), _ratio(-25)))
+
+
+def loud_span(verdicts: Array) -> tuple[int, int]:
+    """The frames that are reported as speech. Silero counts breaths too, which are quieter."""
+    return _span(verdicts, _ratio(-30))
+
+
+def _span(verdicts: Array, floor: Array | float) -> tuple[int, int]:
+    above = np.flatnonzero(verdicts["level"] >= verdicts["level"].max() * floor)
+    return int(above[0]), int(above[-1]) + 1
 
 
 def is_speech(verdicts: Array, samples: Array) -> bool:

@@ -49,7 +49,7 @@ def find_stretches(
         if not rest:
             return None
         effects = whole - _evidence(model, rest)
-        return Stretch(window.start + first / RATE, window.start + stop / RATE, effects)
+        return Stretch(window.origin + first / RATE, window.origin + stop / RATE, effects)
 
     cuts = [
         (index, first, stop)

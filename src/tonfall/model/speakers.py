@@ -111,7 +111,7 @@ def _piece(
     if (start, end) == (window.start, window.end):
         yield speaker, window
     elif end - start >= (_SHORTEST_UNCLAIMED if speaker is None else _SHORTEST_PIECE):
-        first, stop = (round((time - window.start) * RATE) for time in (start, end))
+        first, stop = (round((time - window.origin) * RATE) for time in (start, end))
         samples = window.samples[first:stop]
         if samples.std() > window.samples.std() * _PAUSE_LEVEL:
             yield speaker, Window(start, end, samples)

@@ -9,7 +9,6 @@ import numpy as np
 from tonfall.arrays import Array
 from tonfall.audio import RATE, Segmenter, Window
 from tonfall.audio.resample import Resampler, as_channels
-from tonfall.audio.silero import FRAME
 from tonfall.errors import AudioError, UsageError
 from tonfall.features.front_end import LiveSpeech
 from tonfall.model.scored import Scored
@@ -28,13 +27,6 @@ _INTERIM_SAMPLES = round(2.5 * RATE)
 _FILE_SIGNATURES = (b"RIFF", b"FORM", b"OggS", b"fLaC", b"ID3\3", b"ID3\4", b"\x1aE\xdf\xa3")
 
 
-class _LiveSegmenter(Segmenter):
-    @property
-    def settled(self) -> float:
-        """No window that is still to come starts before this time."""
-        return self._dropped * FRAME / RATE
-
-
 class Stream:
     """One live mono signal. `push` its chunks as they come, from one thread at a time."""
 
@@ -43,7 +35,7 @@ class Stream:
         model.prepare()
         self._model, self._interim = model, interim
         self._step = round(rate * STEP_SECONDS)
-        self._segmenter, self._smoother = _LiveSegmenter(), Smoother()
+        self._segmenter, self._smoother = Segmenter(), Smoother()
         self._head = self._odd_byte = b""
         self._pending = np.zeros(0, np.float32)
         self._steps_to_interim = 0
