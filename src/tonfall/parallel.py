@@ -2,9 +2,11 @@
 
 import itertools
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -15,6 +17,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _TASKS_AHEAD_PER_JOB = 8
+# A task on a cluster costs milliseconds to send, and the last one keeps all other workers waiting.
+_SECONDS_PER_BATCH = 0.4
+_LARGEST_BATCH = 64
 
 
 def job_count(jobs: int | None = None) -> int:
@@ -37,11 +42,12 @@ def ordered_map(
     """Like `map`, with a bounded number of tasks in flight.
 
     Without an `executor` it uses threads: decoding and ONNX Runtime release the GIL, and threads
-    share one copy of the model.
+    share one copy of the model. An executor gets quick items in batches, and enough of them for
+    its `cores`, if it has that attribute.
     """
     jobs = job_count(jobs)
     if executor is not None:
-        yield from _submit_ahead(function, items, executor, jobs)
+        yield from _in_batches(function, items, executor, getattr(executor, "cores", jobs))
         return
     remaining = iter(items)
     first = list(itertools.islice(remaining, 2 if jobs > 1 else 0))
@@ -51,6 +57,22 @@ def ordered_map(
         return
     with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(jobs) as threads:
         yield from _submit_ahead(function, items, threads, jobs)
+
+
+def _in_batches(
+    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor, jobs: int
+) -> Iterator[Result]:
+    remaining, size = iter(items), 1
+    batches = iter(lambda: list(itertools.islice(remaining, size)), [])
+    for results, seconds in _submit_ahead(partial(_timed, function), batches, executor, jobs):
+        fitting = int(len(results) * _SECONDS_PER_BATCH / max(seconds, 1e-6))
+        size = max(1, min(fitting, 2 * size, _LARGEST_BATCH))
+        yield from results
+
+
+def _timed(function: Callable[[Item], Result], batch: list[Item]) -> tuple[list[Result], float]:
+    started = time.perf_counter()
+    return list(map(function, batch)), time.perf_counter() - started
 
 
 def _submit_ahead(

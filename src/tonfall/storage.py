@@ -2,10 +2,13 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from tonfall.errors import TonfallError
+
+_SECONDS_FOR_ANOTHER_WRITER = 10
 
 
 def cache_folder() -> Path:
@@ -14,25 +17,83 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tonfall"
 
 
-def hidden_sibling(path: Path) -> Path:
-    """An unused name on the same file system as `path`, from which a rename is atomic."""
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:12]}.partial")
+def unusable_cache(path: Path, cause: object) -> TonfallError:
+    return TonfallError(
+        f"Cannot use the cache {path}: {cause}. Free some disk space, delete it, or set "
+        "TONFALL_CACHE to another folder that you can write to."
+    )
+
+
+def hidden_sibling(path: Path, ending: str) -> Path:
+    """The name is fixed, so what a killed process leaves is found and cannot pile up."""
+    return path.with_name(f".{path.name}.{ending}")
+
+
+@contextmanager
+def locked(path: Path, shown_as: Path | None = None) -> Iterator[None]:
+    """Be the only writer of `path`. The lock ends with the process, however that ends."""
+    from filelock import FileLock, Timeout
+
+    marker = hidden_sibling(path, "lock")
+    lock = FileLock(marker, timeout=_SECONDS_FOR_ANOTHER_WRITER)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout as error:
+        raise TonfallError(
+            f"Another process is writing {shown_as or path}. Wait for it, or choose another name."
+        ) from error
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path.parent)) from error
+    try:
+        yield
+    finally:
+        # Windows cannot delete an open file; there, releasing the lock does.
+        with suppress(OSError):
+            marker.unlink()
+        lock.release()
 
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder; it becomes `path` if the block succeeds."""
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = hidden_sibling(path)
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft, ignore_errors=True)
+    draft = hidden_sibling(path, "partial")
+    with locked(path):
+        _tidy(path)
+        try:
+            yield draft
+            if draft.is_dir() and path.exists():
+                # A rename cannot replace a folder that holds files.
+                path.rename(hidden_sibling(path, "previous"))
+            draft.replace(path)
+        finally:
+            _tidy(path)
+
+
+def recover(folder: Path) -> None:
+    """Put back a folder whose writer was killed between moving it away and replacing it."""
+    folder = Path(os.path.realpath(folder))
+    if _is_half_replaced(folder):
+        with locked(folder):
+            _tidy(folder)
+
+
+def _is_half_replaced(path: Path) -> bool:
+    # Without the draft, the replacement was complete and someone has deleted it since.
+    siblings = (hidden_sibling(path, ending) for ending in ("previous", "partial"))
+    return not path.exists() and all(sibling.exists() for sibling in siblings)
+
+
+def _tidy(path: Path) -> None:
+    previous = hidden_sibling(path, "previous")
+    if _is_half_replaced(path):
+        previous.rename(path)
+    for leftover in (previous, hidden_sibling(path, "partial")):
+        if leftover.is_dir():
+            shutil.rmtree(leftover, ignore_errors=True)
         else:
-            draft.unlink(missing_ok=True)
+            leftover.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Each command is the `command` of a module of its name."""
 
+import errno
 import importlib
 import io
 import sys
@@ -41,6 +42,15 @@ def _overview(
     """
 
 
+def _sentence(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    cause = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{cause} Free some disk space, and run this again."
+    return cause
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -53,5 +63,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="tonfall")
     except (TonfallError, OSError) as error:
-        print(f"tonfall: {error}", file=sys.stderr)
+        print(f"tonfall: {_sentence(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 
 from tonfall.cli.corpus_options import CorporaArgument, CorpusOptions, with_corpus_options
-from tonfall.cli.options import JobsOption
-from tonfall.cli.output import destination, track
+from tonfall.cli.options import ClusterOption, DeviceOption, JobsOption
+from tonfall.cli.output import destination
 from tonfall.cli.training_options import (
-    DeviceOption,
     FoldsOption,
     ModelFolderOption,
     OverwriteOption,
@@ -18,6 +17,7 @@ from tonfall.cli.training_options import (
     SeedOption,
     SetOption,
     note_training,
+    open_workspace,
     parse_settings,
     protect_sources,
     report_format,
@@ -26,7 +26,6 @@ from tonfall.cli.training_options import (
 from tonfall.errors import UsageError
 from tonfall.evaluation.adaptation import measure_adaptation
 from tonfall.evaluation.runs import Run, task_for
-from tonfall.learn.workspace import Workspace
 from tonfall.model import load
 from tonfall.model.folder import check_destination
 from tonfall.recipes import get_recipe
@@ -56,6 +55,7 @@ def command(
     restrict_labels: RestrictOption = False,
     jobs: JobsOption = None,
     device: DeviceOption = "cpu",
+    cluster: ClusterOption = None,
     format: ReportFormatOption = None,
     report: Annotated[
         Path | None,
@@ -84,8 +84,7 @@ def command(
         )
         test = reading.read(*test_sources)
         task_for(model, test)
-    workspace = Workspace(jobs=jobs, device=device, track=track)
-    with destination(report) as out:
+    with open_workspace(jobs, device, cluster) as workspace, destination(report) as out:
         adapted = recipe.adapt(model, corpus, workspace)
         adapted.save(output, overwrite=overwrite)
         note_training(adapted, corpus, workspace, output)

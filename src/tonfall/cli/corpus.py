@@ -36,7 +36,7 @@ def command(
 ) -> None:
     """Summarise corpora, find unreadable, silent and duplicated clips, and export a manifest.
 
-    -o FILE.csv, .tsv or .xlsx writes the manifest, as do --format csv and jsonl.
+    -o FILE.csv, .tsv or .xlsx writes the manifest, as do --format csv, jsonl and parquet.
 
     Example: tonfall corpus emodb/ crema-d/ --label anger,neutral --age 20-40 -o young.csv
     """
@@ -56,7 +56,7 @@ def command(
         kept.save(output)
         _report(corpus, findings, format, sys.stdout)
         note(f"Wrote {counted(len(kept), 'clip')} to {output}.")
-    elif format in (Format.CSV, Format.JSONL):
+    elif format in (Format.CSV, Format.JSONL, Format.PARQUET):
         columns, *rows = manifest_rows(kept, kept.targets, folder=None)
         header = [str(column) for column in columns]
         with destination(output) as out:

@@ -7,15 +7,15 @@ from typing import IO, Annotated, Any
 import typer
 
 from tonfall.cli.corpus_options import CorporaArgument, CorpusOptions, with_corpus_options
-from tonfall.cli.options import JobsOption, OutputOption
-from tonfall.cli.output import choose_format, destination, track
+from tonfall.cli.options import ClusterOption, DeviceOption, JobsOption, OutputOption
+from tonfall.cli.output import choose_format, destination
 from tonfall.cli.training_options import (
-    DeviceOption,
     FoldsOption,
     ReportFormatOption,
     RestrictOption,
     SeedOption,
     SetOption,
+    open_workspace,
     parse_settings,
     protect_sources,
     report_format,
@@ -24,7 +24,6 @@ from tonfall.cli.training_options import (
 from tonfall.errors import UsageError
 from tonfall.evaluation import Comparison, compare, evaluate
 from tonfall.evaluation.splits import Protocol
-from tonfall.learn.workspace import Workspace
 from tonfall.recipes import Recipe, get_recipe
 from tonfall.results.tables import Format, write_rows
 
@@ -55,6 +54,7 @@ def command(
     seed: SeedOption = 0,
     jobs: JobsOption = None,
     device: DeviceOption = "cpu",
+    cluster: ClusterOption = None,
     format: ReportFormatOption = None,
     output: OutputOption = None,
     predictions: Annotated[
@@ -76,28 +76,28 @@ def command(
         raise UsageError("-o and --predictions name the same file. Change one.")
     recipes = _recipes(recipe_names or [], parse_settings(settings))
     format = report_format(format, output)
+    rows_format = choose_format(None, predictions, Format.CSV)
     protect_sources(output, sources)
     protect_sources(predictions, sources)
     corpus = corpus_options.read(*sources)
-    workspace = Workspace(jobs=jobs, device=device, track=track)
     options: dict[str, Any] = {
         "protocol": protocol,
         "folds": folds,
         "seed": seed,
-        "workspace": workspace,
         "restrict_labels": restrict_labels,
     }
     # The files are opened first, so that a place that cannot be written fails before the work.
     with ExitStack() as files:
         out = files.enter_context(destination(output))
         rows_out = predictions and files.enter_context(destination(predictions))
+        workspace = files.enter_context(open_workspace(jobs, device, cluster))
         if recipes:
-            comparison = compare(corpus, recipes, **options)
+            comparison = compare(corpus, recipes, workspace=workspace, **options)
         else:
-            comparison = Comparison([evaluate(corpus, model=model, **options)])
+            comparison = Comparison([evaluate(corpus, model=model, workspace=workspace, **options)])
         write_report(comparison, format, out)
         if rows_out:
-            _write_predictions(comparison, choose_format(None, predictions, Format.CSV), rows_out)
+            _write_predictions(comparison, rows_format, rows_out)
     raise typer.Exit(int(bool(workspace.unreadable)))
 
 

@@ -1,11 +1,14 @@
 """Options that mean the same in every command."""
 
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from tonfall.cluster import connect
 from tonfall.model import Model, load
 from tonfall.results.tables import Format
 
@@ -34,6 +37,13 @@ ChannelsOption = Annotated[
 JobsOption = Annotated[
     int | None, typer.Option("--jobs", "-j", min=1, show_default="all", help="Cores to use.")
 ]
+DeviceOption = Annotated[
+    str, typer.Option("--device", metavar="NAME", help="cpu, or a GPU: cuda or cuda:N.")
+]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
+]
 FormatOption = Annotated[
     Format | None,
     typer.Option(
@@ -48,6 +58,10 @@ OutputOption = Annotated[
 ]
 
 
-def open_model(name: str, neutral: Path | None = None) -> Model:
-    model = load(name)
+def open_model(name: str, neutral: Path | None = None, device: str = "cpu") -> Model:
+    model = load(name, device=device)
     return model if neutral is None else model.with_neutral(neutral)
+
+
+def open_cluster(address: str | None) -> AbstractContextManager[Executor | None]:
+    return nullcontext() if address is None else connect(address)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tonfall.cli.options import JobsOption, ModelOption, open_model
+from tonfall.cli.options import DeviceOption, JobsOption, ModelOption, open_model
 from tonfall.cli.output import note
 from tonfall.errors import needs_extra
 from tonfall.server.settings import Settings
@@ -37,6 +37,7 @@ def command(
         int, typer.Option(min=1, help="Live streams at a time.")
     ] = _DEFAULT.max_streams,
     jobs: JobsOption = None,
+    device: DeviceOption = "cpu",
 ) -> None:
     """Serve the model over HTTP and WebSocket, with a web page.
 
@@ -54,4 +55,4 @@ def command(
         max_streams=max_streams,
         jobs=jobs,
     )
-    serve(open_model(model_name), settings, host, port, note)
+    serve(open_model(model_name, device=device), settings, host, port, note)

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from tonfall.audio import RATE
-from tonfall.cli.options import ModelOption, NeutralOption, OutputOption, open_model
+from tonfall.cli.options import DeviceOption, ModelOption, NeutralOption, OutputOption, open_model
 from tonfall.cli.output import choose_format, destination, note
-from tonfall.cli.predict import record_columns
+from tonfall.cli.predict import record_columns, widest_rows
 from tonfall.errors import AudioError, UsageError, needs_extra
 from tonfall.model.stream import STEP_SECONDS
 from tonfall.results.tables import Format, write_rows
@@ -25,6 +25,7 @@ def command(
     interim: Annotated[bool, typer.Option(help="Also report on unfinished speech.")] = True,
     model_name: ModelOption = "emotion",
     neutral: NeutralOption = None,
+    device: DeviceOption = "cpu",
     format: Annotated[
         Format | None,
         typer.Option(
@@ -39,7 +40,7 @@ def command(
     """
     if not mic and sys.stdin.isatty():
         raise UsageError("Pipe 16-bit mono PCM to standard input, or give --mic.")
-    model = open_model(model_name, neutral)
+    model = open_model(model_name, neutral, device)
     format = choose_format(format, output, Format.JSONL)
     chunks = _until_interrupted(_microphone(rate) if mic else _standard_input())
     updates = model.stream(chunks, rate, interim=interim)
@@ -47,7 +48,8 @@ def command(
         note(model.info.caveat)
     columns = record_columns(model, format, ["final"])[1:]
     with destination(output) as out:
-        write_rows((update.to_dict() for update in updates), columns, format, out)
+        rows = (update.to_dict() for update in updates)
+        write_rows(rows, columns, format, out, widest=widest_rows(model))
 
 
 def _standard_input() -> Iterator[bytes]:

@@ -16,6 +16,7 @@ from tonfall.audio import Source, read_channels, source_name
 from tonfall.cli.options import (
     Channels,
     ChannelsOption,
+    DeviceOption,
     JobsOption,
     ModelOption,
     NeutralOption,
@@ -23,7 +24,7 @@ from tonfall.cli.options import (
     open_model,
 )
 from tonfall.cli.output import choose_format, destination, note, track
-from tonfall.cli.predict import record_columns, sources
+from tonfall.cli.predict import record_columns, sources, widest_rows
 from tonfall.errors import AudioError, UsageError
 from tonfall.model import Model
 from tonfall.model.documents import MEDIA_TYPES, timeline_document
@@ -40,6 +41,7 @@ class TimelineFormat(StrEnum):
     JSON = "json"
     JSONL = "jsonl"
     CSV = "csv"
+    PARQUET = "parquet"
     VTT = "vtt"
     TEXTGRID = "textgrid"
     AUDACITY = "audacity"
@@ -60,6 +62,7 @@ def command(
         bool, typer.Option("--summary", help="Write only a row per recording and speaker.")
     ] = False,
     jobs: JobsOption = None,
+    device: DeviceOption = "cpu",
     format: Annotated[
         TimelineFormat | None,
         typer.Option(
@@ -72,7 +75,7 @@ def command(
 
     Example: tonfall timeline call.wav --channels split -o call.html
     """
-    model = open_model(model_name, neutral)
+    model = open_model(model_name, neutral, device)
     format = choose_format(format, output, TimelineFormat.TABLE)
     recordings = list(sources(path))
     if not recordings:
@@ -80,7 +83,7 @@ def command(
     if format in MEDIA_TYPES and (summary or len(recordings) > 1):
         raise UsageError(
             f"The format {format} holds the segments of one recording. "
-            "For a summary or a folder, choose table, json, jsonl or csv."
+            "For a summary or a folder, choose table, json, jsonl, csv or parquet."
         )
     # Results that scroll by are their own progress display.
     scrolls = output is None and sys.stdout.isatty() and not summary
@@ -122,7 +125,9 @@ class _Run:
         if only_summary:
             deque(rows, maxlen=0)
         else:
-            write_rows(rows, record_columns(self.model, format, voice), format, out)
+            speakers = {turn.speaker for turns in self.turns.values() for turn in turns}
+            widest = widest_rows(self.model, map(_name, recordings), speakers)
+            write_rows(rows, record_columns(self.model, format, voice), format, out, widest=widest)
             if format != Format.TABLE:
                 return
             out.write("\n")

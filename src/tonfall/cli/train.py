@@ -8,19 +8,18 @@ from typing import Annotated
 import typer
 
 from tonfall.cli.corpus_options import CorporaArgument, CorpusOptions, with_corpus_options
-from tonfall.cli.options import JobsOption
-from tonfall.cli.output import note, track
+from tonfall.cli.options import ClusterOption, DeviceOption, JobsOption
+from tonfall.cli.output import note
 from tonfall.cli.training_options import (
-    DeviceOption,
     ModelFolderOption,
     OverwriteOption,
     SetOption,
     note_training,
+    open_workspace,
     parse_settings,
 )
 from tonfall.errors import MissingExtraError
 from tonfall.evaluation.trial import NO_SPEAKERS
-from tonfall.learn.workspace import Workspace
 from tonfall.model.folder import check_destination
 from tonfall.recipes import RECIPES, get_recipe
 
@@ -62,6 +61,7 @@ def command(
     overwrite: OverwriteOption = False,
     jobs: JobsOption = None,
     device: DeviceOption = "cpu",
+    cluster: ClusterOption = None,
     list_recipes: Annotated[
         bool,
         typer.Option(
@@ -81,8 +81,8 @@ def command(
     corpus = corpus_options.read(*sources)
     if not any(clip.speaker for clip in corpus):
         note(f"The corpus has no speaker column. {NO_SPEAKERS} So may the model's confidence.")
-    workspace = Workspace(jobs=jobs, device=device, track=track)
-    model = recipe.fit(corpus, workspace)
+    with open_workspace(jobs, device, cluster) as workspace:
+        model = recipe.fit(corpus, workspace)
     model.save(output, overwrite=overwrite)
     note_training(model, corpus, workspace, output)
     raise typer.Exit(int(bool(workspace.unreadable)))

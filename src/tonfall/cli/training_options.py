@@ -1,14 +1,16 @@
 """What train, adapt and evaluate share: their options, and how they write a report."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import IO, Annotated, Any
 
 import typer
 
-from tonfall.cli.output import choose_format, note
+from tonfall.cli.options import open_cluster
+from tonfall.cli.output import choose_format, note, track
 from tonfall.corpus import Corpus
 from tonfall.corpus.table import TABLE_SUFFIXES
 from tonfall.corpus.wording import counted, some_of
@@ -19,7 +21,8 @@ from tonfall.evaluation.trial import clip_name
 from tonfall.learn.task import Task
 from tonfall.learn.workspace import Workspace
 from tonfall.model import Model
-from tonfall.results.tables import to_json
+from tonfall.onnx_session import gpu_number
+from tonfall.results.tables import Format, to_json
 
 
 class ReportFormat(StrEnum):
@@ -27,6 +30,7 @@ class ReportFormat(StrEnum):
     JSON = "json"
     JSONL = "jsonl"
     CSV = "csv"
+    PARQUET = "parquet"
     HTML = "html"
 
 
@@ -40,9 +44,6 @@ ModelFolderOption = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", help="The model folder to write.")
 ]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace a model in DIR.")]
-DeviceOption = Annotated[
-    str, typer.Option("--device", metavar="NAME", help="Where PyTorch recipes train, such as cuda.")
-]
 FoldsOption = Annotated[int, typer.Option("--folds", min=2, help="How many folds of speakers.")]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="For the folds and the intervals.")]
 RestrictOption = Annotated[
@@ -56,6 +57,13 @@ ReportFormatOption = Annotated[
 ]
 
 
+@contextmanager
+def open_workspace(jobs: int | None, device: str, cluster: str | None) -> Iterator[Workspace]:
+    gpu_number(device)  # Also recipes that ignore the device refuse a wrong name.
+    with open_cluster(cluster) as executor:
+        yield Workspace(jobs=jobs, executor=executor, device=device, track=track)
+
+
 def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
     """Values stay text for the recipe to read, except JSON lists, objects and null."""
     settings: dict[str, Any] = {}
@@ -66,7 +74,7 @@ def parse_settings(pairs: Iterable[str] | None) -> dict[str, Any]:
         try:
             is_json = value == "null" or value.startswith(("[", "{"))
             settings[key.replace("-", "_")] = json.loads(value) if is_json else value
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise UsageError(f"The value of {key} is not valid JSON: {error}.") from error
     return settings
 
@@ -95,8 +103,8 @@ def write_report(comparison: Comparison, format: ReportFormat, out: IO[str]) -> 
             print(to_json(comparison.to_dict()), file=out)
         case ReportFormat.JSONL:
             out.writelines(f"{to_json(r.to_dict())}\n" for r in comparison.reports.values())
-        case ReportFormat.CSV:
-            tables.write_csv(comparison, out)
+        case ReportFormat.CSV | ReportFormat.PARQUET:
+            tables.write_scores(comparison, Format(format), out)
         case ReportFormat.HTML:
             out.write(to_html(comparison))
     out.flush()

@@ -76,4 +76,10 @@ def measure_adaptation(
         raise CorpusError(
             f"These clips are too few to measure the gain on; pass --test CORPUS. {error}"
         ) from error
-    return Adaptation(adapted, run.of_fitting("before", lambda _: model, corpus, task), after)
+    unchanged = partial(_unchanged, model)
+    return Adaptation(adapted, run.of_fitting("before", unchanged, corpus, task), after)
+
+
+def _unchanged(model: Model, _: Corpus) -> Model:
+    """Unlike a lambda, it can be sent to another process."""
+    return model

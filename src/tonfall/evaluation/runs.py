@@ -1,8 +1,10 @@
 """Runs an evaluation: a saved model on a corpus, or a recipe fitted inside each fold."""
 
+import itertools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from tonfall.evaluation.trial import Trial
 from tonfall.learn.task import Task
 from tonfall.learn.workspace import Workspace
 from tonfall.model import Model, load
+from tonfall.model.info import ModelInfo
+from tonfall.parallel import ordered_map
 from tonfall.recipes import Recipe, get_recipe
 
 
@@ -82,13 +86,14 @@ class Run:
     def of_model(self, name: str, model: Model, corpus: Corpus) -> Report:
         task = task_for(model, corpus)
         outcomes = self._test(model, _answered(corpus, task), "", task)
-        return self._report(name, model, corpus, task, outcomes, None, 0)
+        return self._report(name, model.info, corpus, task, outcomes, None, 0)
 
     def of_recipe(self, recipe: Recipe, corpus: Corpus, name: str | None = None) -> Report:
         task = Task.of(corpus, recipe.targets)
-        return self.of_fitting(
-            name or recipe.name, lambda clips: recipe.fit(clips, self.workspace), corpus, task
-        )
+        return self.of_fitting(name or recipe.name, partial(self._fit, recipe), corpus, task)
+
+    def _fit(self, recipe: Recipe, clips: Corpus) -> Model:
+        return recipe.fit(clips, self.workspace)
 
     def of_fitting(
         self, name: str, fit: Callable[[Corpus], Model], corpus: Corpus, task: Task
@@ -100,24 +105,34 @@ class Run:
             known = recordings(clips, self.workspace)
             return make_splits(clips, self.protocol, self.folds, self.seed, known)
 
-        def fit_on(split: Split) -> Model:
-            try:
-                return fit(clips.subset(split.train))
-            except CorpusError as error:
-                raise CorpusError(f"In the fold '{split.name}': {error}") from error
-
         # Fingerprints come with the features, and only a fitted model names its front ends. So
         # the first fold is fitted on trust, and again if duplicates turn out to change it.
-        draft = plan()[0]
-        model = fit_on(draft)
-        self.workspace.speech(clips, model.head.front_ends)
+        workspace, draft = self.workspace, plan()[0]
+        workspace.begin()
+        model = _fit_fold(fit, clips, draft)
+        workspace.speech(clips, model.head.front_ends)
         splits = plan()
-        outcomes = []
-        for index, split in enumerate(self.workspace.track(splits, "Folds", len(splits))):
-            if index or not np.array_equal(split.train, draft.train):
-                model = fit_on(split)
-            outcomes += self._test(model, clips.subset(split.test), split.name, task)
-        return self._report(name, model, corpus, task, outcomes, self.protocol, len(splits))
+        done = []
+        if np.array_equal(splits[0].train, draft.train):
+            done = [self._fold(lambda _: model, clips, task, splits[0])]
+        fold, rest = partial(self._fold, fit, clips, task), splits[len(done) :]
+        if workspace.executor is not None:
+            # The features travel with the folds, so that no worker computes any of them again.
+            workspace.complete(clips)
+        # Here, folds take turns, since each of them uses every core.
+        jobs = 1 if workspace.executor is None else workspace.jobs
+        results = ordered_map(fold, rest, jobs=jobs, executor=workspace.executor)
+        infos, tested = zip(
+            *workspace.track(itertools.chain(done, results), "Folds", len(splits)), strict=True
+        )
+        outcomes = list(itertools.chain.from_iterable(tested))
+        return self._report(name, infos[-1], corpus, task, outcomes, self.protocol, len(splits))
+
+    def _fold(
+        self, fit: Callable[[Corpus], Model], clips: Corpus, task: Task, split: Split
+    ) -> tuple[ModelInfo, list[Outcome]]:
+        model = _fit_fold(fit, clips, split)
+        return model.info, self._test(model, clips.subset(split.test), split.name, task)
 
     def _test(self, model: Model, clips: Corpus, fold: str, task: Task) -> list[Outcome]:
         if self.restrict_labels and task.kind == "classes":
@@ -127,7 +142,7 @@ class Run:
     def _report(
         self,
         name: str,
-        model: Model,
+        info: ModelInfo,
         corpus: Corpus,
         task: Task,
         outcomes: list[Outcome],
@@ -143,7 +158,7 @@ class Run:
         heard = list(filter(None, recordings(corpus, workspace)))
         trial = Trial(
             name=name,
-            info=model.info,
+            info=info,
             corpus=corpus,
             task=task,
             protocol=protocol,
@@ -157,6 +172,13 @@ class Run:
             duplicates=len(heard) - len(set(heard)),
         )
         return Report(trial)
+
+
+def _fit_fold(fit: Callable[[Corpus], Model], clips: Corpus, split: Split) -> Model:
+    try:
+        return fit(clips.subset(split.train))
+    except CorpusError as error:
+        raise CorpusError(f"In the fold '{split.name}': {error}") from error
 
 
 def _answered(corpus: Corpus, task: Task) -> Corpus:

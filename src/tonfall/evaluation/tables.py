@@ -140,13 +140,13 @@ def write_text(comparison: Comparison, out: IO[str]) -> None:
             print(f"and {more:,} more in the other formats", file=out)
 
 
-def write_csv(comparison: Comparison, out: IO[str]) -> None:
+def write_scores(comparison: Comparison, format: Format, out: IO[str]) -> None:
     """For each report a row `overall`, and then one for each fold and group."""
     ends = ("", "_low", "_high")
     scores = [name + end for name in comparison.first.main_metrics for end in ends]
     columns = ["name", "by", "group", "clips", "speakers", *scores, "speaker_independent"]
     rows = (row for report in comparison.reports.values() for row in _score_rows(report))
-    write_rows(rows, columns, Format.CSV, out)
+    write_rows(rows, columns, format, out)
 
 
 def _score_rows(report: Report) -> Iterator[dict[str, Any]]:

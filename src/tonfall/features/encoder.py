@@ -4,13 +4,14 @@ import functools
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field
 
 from tonfall.arrays import Array
 from tonfall.audio.augment import narrow_band
 from tonfall.audio.resample import RATE
 from tonfall.features.front_end import FrontEnd
 from tonfall.features.spectral import decibels, mel_filters, power_spectrogram
-from tonfall.onnx_session import Session, cached_graph, open_session
+from tonfall.onnx_session import Session, cached_graph, gpu_number, open_session, require_cuda
 
 PLAN = Path(__file__).with_name("encoder-plan.safetensors")
 
@@ -33,8 +34,7 @@ def log_mel(samples: Array) -> Array:
     return decibels(mel, dynamic_range=80) / 40 + 1
 
 
-@functools.cache
-def _session() -> Session:
+def _int8_graph() -> bytes:
     def build() -> bytes:
         from safetensors.numpy import load_file
 
@@ -43,7 +43,24 @@ def _session() -> Session:
 
         return encoder_graph.build(WhisperWeights().part, load_file(PLAN))
 
-    return open_session(cached_graph("encoder-1", build))
+    return cached_graph("encoder-1", build)
+
+
+@functools.cache
+def _session() -> Session:
+    return open_session(_int8_graph())
+
+
+@functools.cache
+def _float_session(device: str) -> Session:
+    def build() -> bytes:
+        from tonfall.features import encoder_graph
+
+        return encoder_graph.as_float(_int8_graph())
+
+    if device != "cpu":
+        require_cuda()  # Before anything is fetched.
+    return open_session(cached_graph("encoder-float-1", build), device)
 
 
 class Encoder(FrontEnd):
@@ -60,6 +77,11 @@ class Encoder(FrontEnd):
     def prepare(self) -> None:
         _session()
 
+    def on(self, device: str) -> FrontEnd:
+        if gpu_number(device) is None:
+            return self
+        return FloatEncoder(device=device, narrow_band=isinstance(self, NarrowBandEncoder))
+
 
 class NarrowBandEncoder(Encoder):
     """Hears nothing above 4 kHz, for models whose corpus was recorded at 8 kHz."""
@@ -68,3 +90,18 @@ class NarrowBandEncoder(Encoder):
 
     def __call__(self, samples: Array) -> Array:
         return super().__call__(narrow_band(samples))
+
+
+class FloatEncoder(FrontEnd):
+    """Stands in for the encoder on a GPU. Models never save it; it has its own cache entries."""
+
+    kind: str = "float-encoder"
+    narrow_band: bool = False
+    device: str = Field(exclude=True)
+
+    def __call__(self, samples: Array) -> Array:
+        mel = log_mel(narrow_band(samples) if self.narrow_band else samples)
+        return _float_session(self.device).run(None, {"mel": mel[None]})[0][0]
+
+    def prepare(self) -> None:
+        _float_session(self.device)

@@ -1,6 +1,7 @@
 """A front end turns one window of speech into an array. It has settings but no fitted state."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Annotated, ClassVar, Protocol
 
 from pydantic import BeforeValidator, SerializeAsAny
@@ -31,6 +32,10 @@ class FrontEnd(Kinded):
     def prepare(self) -> None:
         """Fetch and load whatever the first call would, so that a failure shows at once."""
 
+    def on(self, device: str) -> "FrontEnd":
+        """What stands in for this front end on `device`. Most run on the CPU whatever it is."""
+        return self
+
 
 AnyFrontEnd = Annotated[SerializeAsAny[FrontEnd], BeforeValidator(FrontEnd.revive)]
 
@@ -57,3 +62,22 @@ class LiveSpeech:
         if front_end not in self._computed:
             self._computed[front_end] = front_end(self._samples)
         return self._computed[front_end]
+
+
+@dataclass(frozen=True, slots=True)
+class SpeechOn:
+    """The same speech, with its features computed on `device`."""
+
+    speech: Speech
+    device: str
+
+    @property
+    def start(self) -> float:
+        return self.speech.start
+
+    @property
+    def end(self) -> float:
+        return self.speech.end
+
+    def features(self, front_end: FrontEnd) -> Array:
+        return self.speech.features(front_end.on(self.device))

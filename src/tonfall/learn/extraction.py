@@ -40,7 +40,7 @@ def extract_file(job: FileJob) -> dict[tuple[Span, View], Extraction] | str:
         with job.path.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
         recording = functools.cache(lambda: read_audio(job.path))
-        found = {}
+        found: dict[tuple[Span, View], Extraction] = {}
         for span in job.spans:
             keys = {view: _key(content, span, view) for view in job.views}
             known = {view: hit for view, key in keys.items() if (hit := cache.get(key))}

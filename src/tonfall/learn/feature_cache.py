@@ -6,13 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import safetensors.numpy
+from filelock import FileLock
 
 from tonfall.arrays import Array
-from tonfall.errors import TonfallError
-from tonfall.storage import cache_folder
+from tonfall.storage import cache_folder, unusable_cache
 
 # Raise it when decoding, the segmenter or an augmentation changes its output.
 _VERSION = 1
+_SETUP = (
+    "PRAGMA page_size = 16384",
+    "PRAGMA journal_mode = WAL",
+    # Otherwise the log keeps the largest size that it ever had.
+    "PRAGMA journal_size_limit = 67108864",
+    "PRAGMA synchronous = NORMAL",
+    "CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, audio TEXT, arrays BLOB)",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,18 +37,18 @@ class FeatureCache:
 
     def __init__(self) -> None:
         self._path = cache_folder() / f"features-{_VERSION}.sqlite"
-        self._path.parent.mkdir(parents=True, exist_ok=True)
         self._lock = threading.Lock()
-        self._database = sqlite3.connect(
-            self._path, timeout=120, isolation_level=None, check_same_thread=False
-        )
-        for statement in (
-            "PRAGMA page_size = 16384",
-            "PRAGMA journal_mode = WAL",
-            "PRAGMA synchronous = NORMAL",
-            "CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, audio TEXT, arrays BLOB)",
-        ):
-            self._run(statement)
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            # While one process turns on WAL mode, SQLite fails another at once and does not wait.
+            with FileLock(f"{self._path}.lock"):
+                self._database = sqlite3.connect(
+                    self._path, timeout=120, isolation_level=None, check_same_thread=False
+                )
+                for statement in _SETUP:
+                    self._run(statement)
+        except (OSError, sqlite3.Error) as error:
+            raise unusable_cache(self._path, getattr(error, "strerror", error)) from error
 
     def get(self, key: str) -> Extraction | None:
         row = self._run("SELECT audio, arrays FROM features WHERE key = ?", key)
@@ -63,7 +71,4 @@ class FeatureCache:
             with self._lock:
                 return self._database.execute(statement, values).fetchone()
         except sqlite3.Error as error:
-            raise TonfallError(
-                f"Cannot use the feature cache {self._path}: {error}. Free some disk space, delete "
-                "that file, or set TONFALL_CACHE to another folder."
-            ) from error
+            raise unusable_cache(self._path, error) from error

@@ -3,8 +3,9 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from tonfall.model import Model
 from tonfall.parallel import ordered_map
 from tonfall.progress import Track, silently
 from tonfall.results import Prediction
+
+_Table = dict[tuple[Path, Span], Extraction]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +48,8 @@ class Examples:
 class Workspace:
     """Share one between folds and recipes: it remembers every clip's features.
 
-    `unreadable` and `speechless` collect the clips that gave none.
+    `unreadable` and `speechless` collect the clips that gave none. An `executor` takes over the
+    features and the folds. `device` is for the encoder and for PyTorch.
     """
 
     jobs: int | None = None
@@ -54,9 +58,8 @@ class Workspace:
     track: Track = silently
     unreadable: dict[Path, str] = field(default_factory=dict, init=False)
     speechless: set[Clip] = field(default_factory=set, init=False)
-    _known: dict[View, dict[tuple[Path, Span], Extraction]] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _in_use: dict[View, None] = field(default_factory=dict, init=False, repr=False)
+    _known: dict[View, _Table] = field(default_factory=dict, init=False, repr=False)
     _fingerprints: dict[tuple[Path, Span], str] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -69,8 +72,7 @@ class Workspace:
     ) -> list[tuple[StoredSpeech, ...]]:
         """Each clip's windows, ready for a head. A clip without readable speech has none."""
         views = [(front_end, augmentation) for front_end in front_ends]
-        self._extract(clips, views)
-        tables = [self._known[view] for view in views]
+        tables = self._extract(clips, views)
         heard = []
         for clip in clips:
             found = [table[place] for table in tables if (place := _place(clip)) in table]
@@ -108,6 +110,7 @@ class Workspace:
     ) -> list[Prediction]:
         """What `model.predict` gives for each clip, computed from cached features."""
         heard = self.speech(clips, model.head.front_ends, augmentation)
+        model = replace(model, device="cpu")  # The features are there already.
         return [
             Prediction(file=str(clip.path), status="error", error=self.unreadable[clip.path])
             if clip.path in self.unreadable
@@ -119,27 +122,50 @@ class Workspace:
         """The hash of a clip's samples, once any of its features have been asked for."""
         return self._fingerprints.get(_place(clip))
 
-    def _extract(self, clips: Sequence[Clip], views: Sequence[View]) -> None:
+    def begin(self) -> None:
+        """Start a new piece of work, which `complete` and copies for other processes are about."""
+        self._in_use.clear()
+
+    def complete(self, clips: Sequence[Clip]) -> None:
+        """Compute for all `clips` each kind of features that was asked for since `begin`."""
+        self._extract(clips, list(self._in_use))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy for another process works on one core, silently, with the features in use."""
+        known = {view: self._known[view] for view in map(self._placed, self._in_use)}
+        return vars(self) | {"jobs": 1, "executor": None, "track": silently, "_known": known}
+
+    def _placed(self, view: View) -> View:
+        front_end, augmentation = view
+        return front_end.on(self.device), augmentation
+
+    def _extract(self, clips: Sequence[Clip], views: Sequence[View]) -> list[_Table]:
+        self._in_use |= dict.fromkeys(views)
+        views = list(map(self._placed, views))
         tables = [self._known.setdefault(view, {}) for view in views]
         wanted: dict[Path, dict[Span, None]] = {}
         for path, span in map(_place, clips):
             if path not in self.unreadable and any((path, span) not in table for table in tables):
                 wanted.setdefault(path, {})[span] = None
         if not wanted:
-            return
-        for front_end, _ in views:
-            front_end.prepare()
-        jobs = [FileJob(path, tuple(spans), tuple(views)) for path, spans in wanted.items()]
+            return tables
+        if self.executor is None:
+            for front_end, _ in views:
+                front_end.prepare()
+        # Another process may have another working folder.
+        jobs = [FileJob(p.absolute(), tuple(spans), tuple(views)) for p, spans in wanted.items()]
         results = ordered_map(extract_file, jobs, jobs=self.jobs, executor=self.executor)
-        for job, result in zip(jobs, self.track(results, "Features", len(jobs)), strict=True):
+        shown = self.track(results, "Features", len(jobs))
+        for path, job, result in zip(wanted, jobs, shown, strict=True):
             if isinstance(result, str):
-                self.unreadable[job.path] = result
+                self.unreadable[path] = result.replace(str(job.path), str(path), 1)
                 continue
             for span, (view, table) in itertools.product(
                 job.spans, zip(views, tables, strict=True)
             ):
-                table[job.path, span] = result[span, view]
-                self._fingerprints[job.path, span] = result[span, view].fingerprint
+                table[path, span] = result[span, view]
+                self._fingerprints[path, span] = result[span, view].fingerprint
+        return tables
 
 
 def _place(clip: Clip) -> tuple[Path, Span]:

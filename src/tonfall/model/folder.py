@@ -5,7 +5,6 @@ File names are fixed and nothing is pickled, so a folder can neither run code no
 
 import hashlib
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from tonfall.kinds import Frozen
 from tonfall.model.head import AnyHead, Head
 from tonfall.model.info import ModelInfo
 from tonfall.model.parts import Parts
-from tonfall.storage import hidden_sibling, staged, write_atomically
+from tonfall.storage import recover, staged, write_atomically
 
 FORMAT = 1
 _DESCRIPTION = "model.json"
@@ -40,6 +39,7 @@ def _sha256(content: bytes) -> str:
 
 def check_destination(folder: Path, *, overwrite: bool) -> None:
     """Refuse a place where saving would lose something. Call it before a long training, too."""
+    recover(folder)
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     if not (folder / _DESCRIPTION).is_file():
@@ -65,20 +65,20 @@ def write_folder(folder: Path, info: ModelInfo, head: Head, *, overwrite: bool) 
     checksums = {name: _sha256(content) for name, content in files.items()}
     description = {"tonfall_format": FORMAT, "sha256": checksums, **contents}
     files[_DESCRIPTION] = json.dumps(description, indent=1, ensure_ascii=False).encode() + b"\n"
-    folder = folder.resolve()
-    previous = hidden_sibling(folder)
     try:
         with staged(folder) as draft:
             for name, content in files.items():
                 write_atomically(draft / name, content)
-            if folder.exists():
-                folder.rename(previous)
     except OSError as error:
-        raise ModelError(f"Cannot save the model to {folder}: {error.strerror}.") from error
-    finally:
-        if previous.exists() and not folder.exists():
-            previous.rename(folder)
-        shutil.rmtree(previous, ignore_errors=True)
+        raise ModelError(
+            f"Cannot save the model to {folder}: {error.strerror}. Make room, or choose another "
+            "folder."
+        ) from error
+
+
+def checksum(folder: Path) -> str:
+    """Of the whole model, since its description holds the checksums of the other files."""
+    return _sha256(_read_inside(folder, _DESCRIPTION))
 
 
 def read_folder(folder: Path) -> tuple[ModelInfo, Head]:

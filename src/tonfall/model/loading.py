@@ -10,6 +10,7 @@ from tonfall.errors import UsageError
 from tonfall.features.front_end import LiveSpeech
 from tonfall.model.folder import damaged, read_folder
 from tonfall.model.model import Model
+from tonfall.storage import recover
 
 BUILT_IN = ("emotion", "personality")
 BUILT_IN_FOLDER = Path(__file__).with_name("built_in")
@@ -18,16 +19,23 @@ BUILT_IN_FOLDER = Path(__file__).with_name("built_in")
 def find_folder(model: str | os.PathLike[str]) -> Path:
     folder = BUILT_IN_FOLDER / model if model in BUILT_IN else Path(model)
     if not folder.is_dir():
+        recover(folder)
+    if not folder.is_dir():
         raise UsageError(
             f"Unknown model '{model}'. Choose from: {', '.join(BUILT_IN)}, or a model folder."
         )
     return folder
 
 
-def load(model: str | os.PathLike[str] = "emotion") -> Model:
-    """Open `emotion`, `personality` or a model folder. Write `./emotion` for a folder so named."""
+def load(model: str | os.PathLike[str] = "emotion", *, device: str = "cpu") -> Model:
+    """Open `emotion`, `personality` or a model folder. Write `./emotion` for a folder so named.
+
+    `device` is where the encoder runs: `cpu`, `cuda` or `cuda:N`.
+    """
     folder = find_folder(model)
-    opened = Model(*read_folder(folder))
+    opened = Model(*read_folder(folder)).on(device)
+    if device != "cpu":
+        opened.prepare()
     if model not in BUILT_IN:
         _try_out(opened, folder)
     return opened

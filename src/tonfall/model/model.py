@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from tonfall.audio import (
 )
 from tonfall.audio.channels import mix
 from tonfall.errors import AudioError, UsageError, unknown_name
-from tonfall.features.front_end import LiveSpeech, Speech
+from tonfall.features.front_end import LiveSpeech, Speech, SpeechOn
 from tonfall.model.folder import write_folder
 from tonfall.model.head import Head
 from tonfall.model.info import ModelInfo
@@ -31,6 +32,8 @@ from tonfall.model.scored import Scored
 from tonfall.model.speakers import Speakers
 from tonfall.model.stream import Chunk, Stream
 from tonfall.model.timeline import Timeline
+from tonfall.model.travel import Travelling
+from tonfall.onnx_session import gpu_number
 from tonfall.parallel import job_count, ordered_map
 from tonfall.results import Prediction
 from tonfall.results.update import Update
@@ -54,6 +57,7 @@ class Model:
     info: ModelInfo
     head: Head = field(repr=False)
     baseline: Sequence[Speech] = field(default=(), repr=False)
+    device: str = "cpu"
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -103,17 +107,42 @@ class Model:
         ]
 
     def predict_many(
-        self, sources: Iterable[Source], *, channels: Channels = "mix", jobs: int | None = None
+        self,
+        sources: Iterable[Source],
+        *,
+        channels: Channels = "mix",
+        jobs: int | None = None,
+        executor: Executor | None = None,
     ) -> Iterator[Prediction]:
-        """Results in order, on all cores. A source that cannot be read gives an `error` record."""
+        """Results in order, on all cores or on an `executor` such as `tonfall.cluster.connect`'s.
+
+        A source that cannot be read gives an `error` record.
+        """
+        each = self.predict_each(sources, channels=channels, jobs=jobs, executor=executor)
+        return itertools.chain.from_iterable(each)
+
+    def predict_each(
+        self,
+        sources: Iterable[Source],
+        *,
+        channels: Channels = "mix",
+        jobs: int | None = None,
+        executor: Executor | None = None,
+    ) -> Iterator[list[Prediction]]:
+        """Like `predict_many`, with one list for each source."""
         split = is_split(channels)
+        if executor is not None:
+            away = partial(self._records_elsewhere, split=split)
+            return ordered_map(away, map(Travelling.of, sources), jobs=jobs, executor=executor)
         self.prepare()
         remaining, jobs = iter(sources), job_count(jobs)
         first = list(itertools.islice(remaining, jobs))
         # With fewer files than cores, the spare cores work on each file's windows.
         each = partial(self._records, split=split, jobs=jobs if len(first) < jobs else 1)
-        batches = ordered_map(each, itertools.chain(first, remaining), jobs=jobs)
-        return itertools.chain.from_iterable(batches)
+        return ordered_map(each, itertools.chain(first, remaining), jobs=jobs)
+
+    def _records_elsewhere(self, sent: Travelling, *, split: bool) -> list[Prediction]:
+        return list(map(sent.as_called, self._records(sent.source, split=split, jobs=1)))
 
     def _records(self, source: Source, *, split: bool, jobs: int) -> list[Prediction]:
         try:
@@ -164,7 +193,16 @@ class Model:
     def prepare(self) -> None:
         """Fetch and load now what the first prediction would."""
         for front_end in self.head.front_ends:
-            front_end.prepare()
+            front_end.on(self.device).prepare()
+
+    def on(self, device: str) -> "Model":
+        """This model with its encoder on `cpu`, `cuda` or `cuda:N`. Nothing is loaded yet."""
+        front_ends = self.head.front_ends
+        if gpu_number(device) is not None and all(f.on(device) is f for f in front_ends):
+            raise UsageError(
+                f"Models of the recipe '{self.info.recipe}' predict on the CPU. Leave out --device."
+            )
+        return replace(self, device=device)
 
     def with_neutral(self, source: Source, rate: int | None = None) -> "Model":
         """This model, judging speech against a few seconds of one speaker's calm voice."""
@@ -177,7 +215,8 @@ class Model:
         return replace(self, baseline=baseline)
 
     def score(self, speech: Speech) -> Scored:
-        outputs = np.asarray(self.head.outputs(speech, self.baseline), np.float64)
+        heard, *baseline = (SpeechOn(window, self.device) for window in (speech, *self.baseline))
+        outputs = np.asarray(self.head.outputs(heard, baseline), np.float64)
         return Scored(speech.start, speech.end, speech.end - speech.start, outputs)
 
     def conclude(self, windows: Iterable[Scored], *, file: str | None = None) -> Prediction:

@@ -5,7 +5,7 @@ import itertools
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import IO, Any
+from typing import IO, Any, TextIO, cast
 
 from rich.cells import cell_len
 
@@ -20,6 +20,7 @@ class Format(StrEnum):
     JSON = "json"
     JSONL = "jsonl"
     CSV = "csv"
+    PARQUET = "parquet"
 
 
 def spreadsheet_safe(value: Any) -> Any:
@@ -33,8 +34,19 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
-def write_rows(rows: Iterable[Row], columns: Sequence[str], format: Format, out: IO[str]) -> None:
-    """Tables and CSV show `columns`, where `scores.anger` is a nested value. JSON shows all."""
+def write_rows(
+    rows: Iterable[Row],
+    columns: Sequence[str],
+    format: Format,
+    out: IO[str],
+    *,
+    widest: Iterable[Row] | None = None,
+) -> None:
+    """JSON shows all of a row. The others show `columns`, where `scores.anger` is a nested value.
+
+    A table takes its widths from its first rows, and so waits for them. Given examples of the
+    `widest` values, it writes each row at once.
+    """
     if format == Format.JSONL:
         for row in rows:
             print(to_json(row), file=out, flush=True)
@@ -49,8 +61,13 @@ def write_rows(rows: Iterable[Row], columns: Sequence[str], format: Format, out:
         for row in rows:
             writer.writerow(spreadsheet_safe(_value(row, column)) for column in columns)
             out.flush()
+    elif format == Format.PARQUET:
+        from tonfall.results.parquet import write_parquet
+
+        lines = ([_value(row, column) for column in columns] for row in rows)
+        write_parquet(lines, columns, cast(TextIO, out).buffer)
     else:
-        _write_table(rows, columns, out)
+        _write_table(rows, columns, out, widest)
 
 
 def _value(row: Row, column: str) -> Any:
@@ -66,11 +83,17 @@ def _text(value: Any) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _write_table(rows: Iterable[Row], columns: Sequence[str], out: IO[str]) -> None:
+def _write_table(
+    rows: Iterable[Row], columns: Sequence[str], out: IO[str], widest: Iterable[Row] | None
+) -> None:
+    def line_of(row: Row) -> list[str]:
+        return [_text(_value(row, column)) for column in columns]
+
     header = [_text(column.removeprefix("scores.")) for column in columns]
-    lines = ([_text(_value(row, column)) for column in columns] for row in rows)
-    first = [header, *itertools.islice(lines, _ROWS_THAT_SET_WIDTHS)]
-    widths = [max(map(cell_len, cells)) for cells in zip(*first, strict=True)]
+    lines = map(line_of, rows)
+    first = [header, *itertools.islice(lines, _ROWS_THAT_SET_WIDTHS if widest is None else 1)]
+    measured = [*first, *map(line_of, widest or ())]
+    widths = [max(map(cell_len, cells)) for cells in zip(*measured, strict=True)]
     for line in itertools.chain(first, lines):
         cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
         print("  ".join(cells).rstrip(), file=out, flush=True)
