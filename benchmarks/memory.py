@@ -1,7 +1,7 @@
 """Peak memory of `tonfall predict FOLDER -o FILE` for one clip, 7,000 clips and 100,000 files.
 
 The clips are CREMA-D's. The 100,000 files lie in one folder and are links: every 500th to a real
-clip, and the rest to 20 ms of silence. They show what the number of files costs, not their sound.
+clip, and the rest to a WAV file without samples. They show what the number of files costs.
 """
 
 import argparse
@@ -25,10 +25,9 @@ def folder_of(folder: Path, targets: Iterable[Path], count: int) -> Path:
     return folder
 
 
-def write_silence(path: Path) -> Path:
+def write_empty(path: Path) -> Path:
     with wave.open(str(path), "wb") as file:
         file.setparams((1, 2, 16000, 0, "NONE", ""))
-        file.writeframes(bytes(640))
     return path
 
 
@@ -42,11 +41,11 @@ def main() -> None:
     clips = list(find_audio(arguments.corpora.resolve() / "crema-d"))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        mostly_silent = [clips[0], *[write_silence(scratch / "silence.wav")] * (_ONE_REAL_IN - 1)]
+        mostly_empty = [clips[0], *[write_empty(scratch / "empty.wav")] * (_ONE_REAL_IN - 1)]
         cases = [
             ("clip", clips, 1),
             ("clips", clips, arguments.clips),
-            ("mostly silent files", mostly_silent, arguments.files),
+            ("mostly empty files", mostly_empty, arguments.files),
         ]
         for kind, targets, count in cases:
             if count:
