@@ -14,8 +14,9 @@ from tonfall.audio import RATE
 from tonfall.corpus import Clip, Corpus
 from tonfall.evaluation.baselines import predict_with_baselines, split_baselines
 from tonfall.learn.boosting import Boosting, forest_of, weighted_sum
-from tonfall.learn.labelled_rows import LabelledRows
+from tonfall.learn.labelled_rows import LabelledRows, best_blend
 from tonfall.learn.neutral_scores import against_neutral
+from tonfall.learn.task import Task
 from tonfall.learn.tradaboost import tradaboost
 from tonfall.model.heads.kept_rows import KeptRows
 from tonfall.model.heads.trees import z_scores
@@ -128,3 +129,15 @@ def test_a_model_without_kept_rows_refuses_to_adapt(toy_corpus):
     bare = tonfall.train(toy_corpus, "multisource", **SMALL, pipeline="basic", kept_rows=0)
     with pytest.raises(tonfall.UsageError, match="kept_rows"):
         tonfall.adapt(bare, toy_corpus)
+
+
+def test_a_blend_leans_on_the_logits_that_are_right():
+    random = np.random.default_rng(0)
+    answers = np.eye(3)[random.integers(3, size=300)]
+    noise, informed = random.normal(size=(2, 300, 3))
+    informed += 2 * answers
+    scored, task = LabelledRows(answers, answers, np.arange(300)), Task("classes", ("a", "b", "c"))
+    new, old = best_blend(informed, noise, scored, task)
+    assert new == pytest.approx(2, rel=0.3) and old < new / 5
+    new, old = best_blend(noise, informed, scored, task)
+    assert new == old

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tonfall.arrays import Array
+from tonfall.arrays import Array, softmax
 from tonfall.corpus import Corpus
 from tonfall.features.front_end import FrontEnd
 from tonfall.learn.calibration import fit_temperature
@@ -14,6 +14,7 @@ from tonfall.learn.task import Task
 from tonfall.learn.workspace import Workspace
 
 _FOLDS = 4
+_OLD_SHARES = (0.0, 0.1, 0.2, 0.35, 0.5)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,16 @@ class LabelledRows:
         return LabelledRows(self.values[chosen], self.answers[chosen], self.clips[chosen])
 
 
+def hold_out_rows(
+    rows: LabelledRows, corpus: Corpus, seed: int
+) -> tuple[LabelledRows, LabelledRows]:
+    """Rows to learn from, and those of a quarter of the speakers to score. These may be none."""
+    held = inner_folds([corpus[index] for index in rows.clips], _FOLDS, seed) == 0
+    taught = rows.where(~held)
+    # A label that was held out whole says nothing about a model that knows it.
+    return taught, rows.where(held & np.isin(rows.classes, taught.classes))
+
+
 def held_out_temperature(
     logits: Callable[[LabelledRows, Array], Array],
     rows: LabelledRows,
@@ -47,12 +58,21 @@ def held_out_temperature(
     task: Task,
     seed: int,
 ) -> float:
-    """Calibrates on a quarter of the speakers. `logits` learns from rows and scores values."""
-    held = inner_folds([corpus[index] for index in rows.clips], _FOLDS, seed) == 0
-    taught = rows.where(~held)
-    # A label that was held out whole says nothing about the confidence of a model that knows it.
-    scored = rows.where(held & np.isin(rows.classes, taught.classes))
+    """`logits` learns from some rows and scores other values."""
+    taught, scored = hold_out_rows(rows, corpus, seed)
     if not len(scored.values):
         return 1.0
     weights = task.balancing_weights(scored.answers)
     return fit_temperature(logits(taught, scored.values), scored.answers, weights)
+
+
+def best_blend(new: Array, old: Array, scored: LabelledRows, task: Task) -> tuple[float, float]:
+    """The factors of two sets of logits whose sum makes the held-out answers most likely."""
+    weights = task.balancing_weights(scored.answers)
+    losses = {}
+    for share in _OLD_SHARES:
+        logits = (1 - share) * new + share * old
+        temperature = fit_temperature(logits, scored.answers, weights)
+        chances = (softmax(logits / temperature) * scored.answers).sum(axis=1)
+        losses[(1 - share) / temperature, share / temperature] = -weights @ np.log(chances + 1e-300)
+    return min(losses, key=losses.__getitem__)

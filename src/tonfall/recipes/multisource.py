@@ -11,7 +11,12 @@ from tonfall.arrays import Array
 from tonfall.corpus import Corpus
 from tonfall.features.classical_inputs import MultisourceValues
 from tonfall.learn.boosting import Boosting, weighted_sum
-from tonfall.learn.labelled_rows import LabelledRows, held_out_temperature
+from tonfall.learn.labelled_rows import (
+    LabelledRows,
+    best_blend,
+    held_out_temperature,
+    hold_out_rows,
+)
 from tonfall.learn.neutral_scores import against_neutral, typical_variance
 from tonfall.learn.task import Task
 from tonfall.learn.tradaboost import tradaboost
@@ -34,6 +39,7 @@ class MultisourceRecipe(Recipe):
         "No clip is part of its own baseline. A second forest answers when there is no baseline.",
         "The paper names no settings: XGBoost has its defaults, and labels weigh the same.",
         "TrAdaBoost's learners are small forests, and it averages their logits, not their labels.",
+        "The earlier forest joins them, with the share that suits held-out target speakers.",
     )
 
     pipeline: Literal["normalised", "basic"] = "normalised"
@@ -86,18 +92,28 @@ class MultisourceRecipe(Recipe):
             self._boosting(task, workspace), rounds=self.learner_rounds, depth=self.learner_depth
         )
 
-        def trees(source: KeptRows, target: LabelledRows) -> Trees:
-            forest = self._calibrated(
-                lambda taught: self._transfer(source, taught, learner, task), target, corpus, task
-            )
-            both = source.followed_by(target.values, target.classes)
+        def trees(earlier: Trees, target: LabelledRows) -> Trees:
+            forest = self._transfer(earlier.source, target, learner, task)
+            taught, scored = hold_out_rows(target, corpus, self.seed)
+            if len(scored.values):
+                # Alone, TrAdaBoost forgets too much of a source that is close to the target.
+                trial = self._transfer(earlier.source, taught, learner, task)
+                old = earlier.forest if task.targets == model.labels else None
+                logits = [np.stack(list(map(f, scored.values))) for f in (trial, old or trial)]
+                factors = best_blend(logits[0], logits[1], scored, task)
+                forest = (
+                    weighted_sum([forest, old], factors)
+                    if old
+                    else weighted_sum([forest], [sum(factors)])
+                )
+            both = earlier.source.followed_by(target.values, target.classes)
             return Trees(forest=forest, source=self._kept(*both))
 
         known = head.with_baseline
         adapted = TreesHead(
             front_end=head.front_end,
-            plain=trees(head.plain.source, rows),
-            with_baseline=trees(known.source, scores) if known and scores else None,
+            plain=trees(head.plain, rows),
+            with_baseline=trees(known, scores) if known and scores else None,
             typical_variance=head.typical_variance,
         )
         return Fitted(adapted)
