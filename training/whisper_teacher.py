@@ -63,7 +63,7 @@ def _forward(mel: torch.Tensor, stem: Trace, layers: list[Trace]) -> tuple[Trace
 
 
 def observe(mels: list[Array], stem: Tensors, layers: list[Tensors]) -> Teacher:
-    """Importance is the gradient of random sums of the standardised features: it needs no labels."""
+    """Importance is the gradient of random sums of the standardised features: no labels."""
     stem_tensors, *layer_tensors = [
         {name: torch.tensor(value) for name, value in part.items()} for part in (stem, *layers)
     ]

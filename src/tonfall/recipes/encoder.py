@@ -1,9 +1,12 @@
 """The default recipe: a linear probe on the frozen encoder. It needs NumPy alone."""
 
+import functools
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from pydantic import Field
+from safetensors.numpy import load_file
 
 from tonfall.arrays import Array
 from tonfall.audio.augment import Elsewhere
@@ -13,13 +16,17 @@ from tonfall.features.encoder import Encoder, NarrowBandEncoder
 from tonfall.features.front_end import FrontEnd
 from tonfall.learn.calibration import fit_discriminant, fit_stretch, fit_temperature
 from tonfall.learn.holdout import inner_folds, speaker_groups
-from tonfall.learn.probe import Rows, fit_probe, held_out_outputs
+from tonfall.learn.probe import Fit, Probe, Rows
 from tonfall.learn.task import Task
 from tonfall.learn.workspace import Workspace
 from tonfall.model import Model
 from tonfall.model.heads.linear import Linear, LinearHead
 from tonfall.recipes.recipe import Fitted, Recipe
 
+# For each layer's means, spreads and neurons; chosen on held-out speakers. Its mean square is 1.
+EMPHASIS = np.tile(np.repeat(np.array([0.8, 0.56, 1.6], np.float32), [768, 768, 512]), 6)
+# How features vary with words, microphones and voices in unlabelled everyday speech.
+NUISANCE = Path(__file__).with_name("encoder-nuisance.safetensors")
 _INNER_FOLDS = 3
 _MOST_CALIBRATION_ROWS = 4500
 # How far `adapt` wants a clip's own logit above the others.
@@ -34,37 +41,42 @@ class EncoderRecipe(Recipe):
     penalty: float = Field(default=0.4, gt=0)
     # Copies of each clip with another voice size, room, microphone, noise or telephone line.
     augment: int = Field(default=0, ge=0, le=16)
+    # The weight of the correction from nearby training clips. 0 gives a linear, much smaller model.
+    local: float = Field(default=0.5, ge=0)
     narrow_band: bool = False
 
     def learn(self, corpus: Corpus, task: Task, workspace: Workspace) -> Fitted:
         front_end = NarrowBandEncoder() if self.narrow_band else Encoder()
         rows, folds = self._rows(corpus, task, workspace, front_end)
-        some, outputs = self._held_out(rows, folds)
+        probe = Probe(self.penalty, EMPHASIS, _nuisance(), self.local)
+        some, outputs = self._held_out(probe, rows, folds)
         held_out = (outputs, rows.answers[some], rows.weights[some])
         if task.kind == "classes":
             last_step = fit_discriminant(*held_out, speakers=speaker_groups(corpus).max() + 1)
         else:
             last_step = fit_stretch(*held_out)
-        plain = fit_probe(rows, self.penalty).then(last_step)
-        return Fitted(LinearHead(front_end=front_end, plain=plain))
+        fit = probe.fit(rows).then(last_step)
+        return Fitted(LinearHead(front_end=front_end, plain=fit.plain, neighbours=fit.neighbours))
 
     def relearn(self, model: Model, corpus: Corpus, task: Task, workspace: Workspace) -> Fitted:
         """Fit a second probe to what the model gets wrong, and add it."""
         if not isinstance(model.head, LinearHead):
             raise UsageError("This model's head is not the encoder recipe's. Train a new one.")
         rows, folds = self._rows(corpus, task, workspace, model.head.front_end)
-        old = _widened(model.head.plain, len(task.targets), model.info.temperature)
+        old = Fit(model.head.plain, model.head.neighbours).then(_widening(model, task))
         before = rows.through(old)
         errors = replace(rows, answers=_errors(before, rows.answers, task))
-        change = fit_probe(errors, self.penalty)
-        plain = Linear(weight=old.weight + change.weight, bias=old.bias + change.bias)
+        probe = Probe(self.penalty, EMPHASIS, _nuisance())
+        change = probe.fit(errors).plain
+        plain = Linear(weight=old.plain.weight + change.weight, bias=old.plain.bias + change.bias)
         temperature = 1.0
         if task.kind == "classes":
-            some, changes = self._held_out(errors, folds)
+            some, changes = self._held_out(probe, errors, folds)
             temperature = fit_temperature(
                 before[some] + changes, rows.answers[some], rows.weights[some]
             )
-        return Fitted(LinearHead(front_end=model.head.front_end, plain=plain), temperature)
+        head = LinearHead(front_end=model.head.front_end, plain=plain, neighbours=old.neighbours)
+        return Fitted(head, temperature)
 
     def _rows(
         self, corpus: Corpus, task: Task, workspace: Workspace, front_end: FrontEnd
@@ -77,16 +89,22 @@ class EncoderRecipe(Recipe):
         rows = Rows(examples.features, answers, task.balancing_weights(answers, shares))
         return rows, inner_folds(corpus, _INNER_FOLDS, self.seed)[examples.clips]
 
-    def _held_out(self, rows: Rows, folds: Array) -> tuple[Array, Array]:
+    def _held_out(self, probe: Probe, rows: Rows, folds: Array) -> tuple[Array, Array]:
         some = np.random.default_rng(self.seed).permutation(len(rows)) < _MOST_CALIBRATION_ROWS
-        return some, held_out_outputs(rows.where(some), folds[some], self.penalty)
+        return some, probe.held_out(rows.where(some), folds[some])
 
 
-def _widened(linear: Linear, outputs: int, temperature: float) -> Linear:
-    """Calibrated logits, where a new label starts as the mean of the old ones."""
-    known = len(linear.bias)
-    weight = np.vstack([np.eye(known), np.full((outputs - known, known), 1 / known)]) / temperature
-    return linear.then(Linear(weight=weight, bias=np.zeros(outputs)))
+@functools.cache
+def _nuisance() -> Array:
+    stored = load_file(NUISANCE)
+    return stored["strengths"][:, None] * stored["directions"] * stored["spread"]
+
+
+def _widening(model: Model, task: Task) -> Linear:
+    """To calibrated logits, where a new label starts as the mean of the old ones."""
+    known, wanted = len(model.labels), len(task.targets)
+    weight = np.vstack([np.eye(known), np.full((wanted - known, known), 1 / known)])
+    return Linear(weight=weight / model.info.temperature, bias=np.zeros(wanted))
 
 
 def _errors(outputs: Array, answers: Array, task: Task) -> Array:

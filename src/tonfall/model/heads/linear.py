@@ -1,4 +1,4 @@
-"""A linear map of one feature vector per window."""
+"""A linear map of one feature vector per window, with an optional local correction."""
 
 from collections.abc import Sequence
 
@@ -25,12 +25,34 @@ class Linear(Frozen):
         return Linear(weight=weight.astype(np.float32), bias=bias.astype(np.float32))
 
 
+def likeness(points: Array, centres: Array) -> Array:
+    """1 for a point in the direction of a unit-length centre, falling off with the angle."""
+    directions = points / (np.linalg.norm(points, axis=-1, keepdims=True) + 1e-12)
+    cosines = directions @ centres.T if points.ndim > 1 else np.einsum("d,cd", directions, centres)
+    return np.exp(2 * (cosines - 1))
+
+
+class Neighbours(Frozen):
+    """A correction from the training clips that lie near a window in their main components."""
+
+    components: Linear
+    centres: Tensor
+    weight: Tensor  # (outputs, centres)
+
+    def __call__(self, features: Array) -> Array:
+        return np.einsum("c,oc", likeness(self.components(features), self.centres), self.weight)
+
+    def then(self, later: Linear) -> "Neighbours":
+        return self.model_copy(update={"weight": (later.weight @ self.weight).astype(np.float32)})
+
+
 class LinearHead(Head):
     """`with_baseline` reads a window's features followed by the speaker's neutral ones."""
 
     kind: str = "linear"
     front_end: AnyFrontEnd
     plain: Linear
+    neighbours: Neighbours | None = None
     with_baseline: Linear | None = None
 
     @property
@@ -44,7 +66,7 @@ class LinearHead(Head):
     def outputs(self, speech: Speech, baseline: Sequence[Speech] = ()) -> Array:
         features = speech.features(self.front_end)
         if not baseline or self.with_baseline is None:
-            return self.plain(features)
+            return self.plain(features) + (self.neighbours(features) if self.neighbours else 0)
         neutral = np.average(
             [window.features(self.front_end) for window in baseline],
             axis=0,

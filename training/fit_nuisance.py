@@ -1,0 +1,33 @@
+"""Refit what the `encoder` recipe discounts: python training/fit_nuisance.py CORPORA_FOLDER"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from everyday import Everyday, read_everyday
+from safetensors.numpy import save_file
+from sklearn.utils.extmath import randomized_svd
+
+from tonfall import Workspace
+from tonfall.cli.output import track
+from tonfall.recipes.encoder import EMPHASIS, NUISANCE
+
+DIRECTIONS = 256
+
+
+def main() -> None:
+    everyday = Everyday.of(read_everyday(Path(sys.argv[1])), Workspace(track=track))
+    spread = everyday.whole.std(axis=0) / EMPHASIS + 1e-4
+    rows = everyday.nuisance(words=0.025, channel=0.025, speakers=0.01) / spread
+    _, strengths, directions = randomized_svd(rows, DIRECTIONS, n_iter=2, random_state=0)
+    step = np.abs(directions).max(axis=1) / 127
+    stored = {
+        "directions": np.rint(directions / step[:, None]).astype(np.int8, order="C"),
+        "strengths": (strengths * step).astype(np.float32),
+        "spread": spread.astype(np.float32),
+    }
+    save_file(stored, NUISANCE)
+
+
+if __name__ == "__main__":
+    main()
