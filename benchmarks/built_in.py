@@ -86,9 +86,8 @@ def emotion(corpora: Path) -> None:
     }
     for name, clips in groups.items():
         found = WORKSPACE.predict(model, clips)
-        print(
-            f"{name}: four {uar_among(FOUR, clips, found):.1f}, seven {uar_among(model.labels, clips, found):.1f}"
-        )
+        four, seven = (uar_among(labels, clips, found) for labels in (FOUR, model.labels))
+        print(f"{name}: four {four:.1f}, seven {seven:.1f}")
     words = tonfall.read_corpus(corpora / "turev-db")
     three = ("anger", "happiness", "sadness")
     print(
@@ -116,9 +115,7 @@ def personality(corpora: Path) -> None:
         if all(result.scores for result in both):
             pairs.append([list(result.scores.values()) for result in both])
     wide_scores, narrow_scores = np.transpose(pairs, (1, 0, 2))
-    print(
-        f"Wide-band against 8 kHz, mean difference: {np.abs(wide_scores - narrow_scores).mean():.3f}"
-    )
+    print(f"Wide-band against 8 kHz: {np.abs(wide_scores - narrow_scores).mean():.3f}")
 
 
 if __name__ == "__main__":

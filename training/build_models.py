@@ -10,7 +10,7 @@ from tonfall.cli.output import track
 from tonfall.model.loading import BUILT_IN_FOLDER
 from tonfall.recipes.encoder import EncoderRecipe
 
-PERSONALITY = EncoderRecipe(narrow_band=True)
+PERSONALITY = EncoderRecipe(narrow_band=True, penalty=1.5, local=0)
 
 
 def main() -> None:

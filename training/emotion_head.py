@@ -6,6 +6,7 @@ It works in a few thousand principal components, where one fit takes a second.
 from dataclasses import dataclass
 
 import numpy as np
+from everyday import Everyday
 
 from tonfall.arrays import Array
 from tonfall.learn.probe import Rows
@@ -91,12 +92,12 @@ def moments_of(corpus: Acted) -> Moments:
 
 
 def fit_head(
-    moments: list[Moments], penalty: float, everyday: Array | None
+    moments: list[Moments], everyday: Everyday, *, penalty: float, offsets: float
 ) -> tuple[Linear, Array]:
     """Logits from components, and the point of typical neutral speech.
 
-    With `everyday` speech, differences between speakers, corpora and languages are penalised too.
-    It is never labelled neutral: that teaches "an unfamiliar language means neutral".
+    `offsets` weighs the penalty on what speakers, channels, corpora and languages add. Everyday
+    speech is never labelled neutral: that teaches "an unfamiliar language means neutral".
     """
     shares = np.array([(~m.corpus.augmented).sum() ** _SIZE_POWER for m in moments])
     shares /= shares.sum()
@@ -107,13 +108,12 @@ def fit_head(
     neutrals = [m.corpus.neutral for m in moments]
     neutral = mixed(neutrals)
     scatter = mixed([m.within_speakers + m.augmentation for m in moments])
-    if everyday is not None:
-        centre = everyday.mean(axis=0)
-        scatter += (
-            mixed([m.between_speakers for m in moments]) + second_moment(everyday - centre) / 2
-        )
-        scatter += second_moment(np.array(neutrals) - neutral, shares)
-        scatter += second_moment((centre - neutral)[None])
+    scatter += offsets * (
+        mixed([m.between_speakers for m in moments])
+        + second_moment(np.array(neutrals) - neutral, shares)
+        + second_moment((everyday.whole.mean(axis=0) - neutral)[None])
+        + everyday.scatter
+    )
     scatter[np.diag_indices_from(scatter)] += penalty
     directions = np.linalg.solve(scatter, mixed([m.with_answers for m in moments]))
 

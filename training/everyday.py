@@ -1,6 +1,8 @@
 """What varies in everyday speech without being emotion: words, channel, speaker and language."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -24,23 +26,40 @@ def read_everyday(corpora: Path) -> Corpus:
 
 @dataclass(frozen=True)
 class Everyday:
-    """Encoder features of each window, and how excerpts of it differ from the whole."""
+    """Features of each window: whole, and of excerpts as they are and through other channels."""
 
     whole: Array
-    other_words: Array
-    other_channel: Array
+    excerpt: Array
+    narrow: Array
+    elsewhere: Array
+    languages: Array
 
     @classmethod
     def of(cls, corpus: Corpus, workspace: Workspace) -> "Everyday":
-        features = np.stack(workspace.examples(corpus, Encoder(), _VIEWS).features)
-        whole, excerpt, narrow, elsewhere = np.split(features, 1 + len(_VIEWS))
-        return cls(whole, excerpt - whole, np.vstack([elsewhere - whole, (narrow - whole)[::2]]))
+        examples = workspace.examples(corpus, Encoder(), _VIEWS)
+        languages = np.unique([clip.language for clip in corpus], return_inverse=True)[1]
+        views = np.split(np.stack(examples.features), 1 + len(_VIEWS))
+        return cls(*views, languages[examples.clips[~examples.augmented]])
+
+    def changed(self, change: Callable[[Array], Array]) -> "Everyday":
+        views = (self.whole, self.excerpt, self.narrow, self.elsewhere)
+        return Everyday(*map(change, views), self.languages)
+
+    def where(self, chosen: Array) -> "Everyday":
+        return replace(self.changed(lambda view: view[chosen]), languages=self.languages[chosen])
 
     def nuisance(self, *, words: float, channel: float, speakers: float) -> Array:
         """Rows whose Gram matrix is the weighted sum of the three second moments."""
         parts = (
-            (self.other_words, words),
-            (self.other_channel, channel),
+            (self.excerpt - self.whole, words),
+            (np.vstack([self.elsewhere - self.whole, (self.narrow - self.whole)[::2]]), channel),
             (self.whole - self.whole.mean(axis=0), speakers),
         )
         return np.vstack([rows * np.float32(np.sqrt(weight / len(rows))) for rows, weight in parts])
+
+    @cached_property
+    def scatter(self) -> Array:
+        """What the emotion head is to ignore. Of all this, a missing upper band matters most."""
+        band = (self.narrow - self.excerpt).mean(axis=0) * 3
+        rows = np.vstack([self.nuisance(words=0.3, channel=0.3, speakers=0.5), band])
+        return rows.T @ rows

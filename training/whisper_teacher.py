@@ -29,7 +29,7 @@ def attend(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch
     return mixed[0].transpose(0, 1).flatten(1)
 
 
-def _forward(mel: torch.Tensor, stem: Trace, layers: list[Trace]) -> tuple[Trace, torch.Tensor]:
+def forward(mel: torch.Tensor, stem: Trace, layers: list[Trace]) -> tuple[Trace, torch.Tensor]:
     trace: Trace = {}
 
     def keep(name: str, value: torch.Tensor) -> torch.Tensor:
@@ -68,14 +68,14 @@ def observe(mels: list[Array], stem: Tensors, layers: list[Tensors]) -> Teacher:
         {name: torch.tensor(value) for name, value in part.items()} for part in (stem, *layers)
     ]
     with torch.no_grad():
-        some = [_forward(torch.tensor(mel), stem_tensors, layer_tensors)[1] for mel in mels[::8]]
+        some = [forward(torch.tensor(mel), stem_tensors, layer_tensors)[1] for mel in mels[::8]]
     spread = torch.stack(some).std(0)
     spread += spread.median() / 2
     random = torch.Generator().manual_seed(0)
     teacher = Teacher()
     moments: dict[str, list[torch.Tensor]] = {}
     for mel in mels:
-        trace, features = _forward(
+        trace, features = forward(
             torch.tensor(mel, requires_grad=True), stem_tensors, layer_tensors
         )
         probe = (features / spread) @ torch.randn(len(spread), generator=random)

@@ -39,5 +39,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"This needs '{error.name}'. In tonfall's source folder, run: pip install \".[{extra}]\""
+            f"This needs '{error.name}'. In tonfall's folder, run: pip install \".[{extra}]\""
         ) from error

@@ -70,11 +70,11 @@ def test_bad_files_are_named_and_the_rest_is_written(cli, tmp_path):
 
 def test_names_stay_apart_and_stay_text(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for folder, emotion in (("=1+1", "anger"), ("звук б", "sadness")):
+    for folder, emotion in (("=1+1", "anger"), ("שלום 音", "sadness")):
         (tmp_path / folder).mkdir()
         soundfile.write(tmp_path / folder / "a.wav", utterance(emotion), RATE)
     rows = list(csv.DictReader(io.StringIO(cli("predict", ".", "--format", "csv").out)))
-    assert [row["file"] for row in rows] == ["'=1+1/a.wav", "звук б/a.wav"]
+    assert [row["file"] for row in rows] == ["'=1+1/a.wav", "שלום 音/a.wav"]
     assert rows[0]["scores.anger"] != rows[1]["scores.anger"]
     assert len(list(tmp_path.rglob("*"))) == 4
 

@@ -1,6 +1,7 @@
 """What every recipe's model must do."""
 
 import json
+import pickle
 import subprocess
 import sys
 
@@ -8,11 +9,13 @@ import numpy as np
 import pytest
 import small_classical
 import small_cnn
+from fastapi.testclient import TestClient
 from synthetic import SAMPLE, STYLES, silence, utterance
 
 import tonfall
 from tonfall.audio import RATE
 from tonfall.recipes import RECIPES, get_recipe
+from tonfall.server.app import create_app
 
 # Sizes at which a recipe learns the toy corpus in a few seconds.
 SMALL = {"encoder": {}} | small_cnn.SETTINGS | small_classical.SETTINGS
@@ -54,6 +57,25 @@ def test_silence_has_no_emotion(model):
 def test_evaluation_sees_what_predict_gives(model, toy_corpus):
     clips = toy_corpus[:4]
     assert tonfall.Workspace().predict(model, clips) == [model.predict(clip.path) for clip in clips]
+
+
+def test_a_stream_ends_with_the_timeline(model):
+    recording = np.concatenate([utterance("anger"), silence(1.5), utterance("sadness")])
+    segments = [(s.start, s.end, s.scores) for s in model.timeline(recording, RATE)]
+    updates = model.stream(np.array_split(recording, 17), RATE)
+    assert [(u.start, u.end, u.scores) for u in updates if u.final] == segments
+    assert len(segments) == 2
+
+
+def test_the_server_gives_the_same_record(model):
+    with TestClient(create_app(model), base_url="http://localhost") as client:
+        answer = client.post("/v1/predict", files={"file": ("a.wav", SAMPLE.read_bytes())})
+    assert answer.json() == model.predict(SAMPLE).to_dict() | {"file": "a.wav"}
+
+
+def test_a_model_in_use_can_be_sent_to_a_worker(model):
+    expected = model.predict(SAMPLE)
+    assert pickle.loads(pickle.dumps(model)).predict(SAMPLE) == expected
 
 
 def test_training_is_repeatable(recipe, model, toy_corpus):

@@ -41,7 +41,7 @@ class Resampler:
 
     def __init__(self, rate: int, channels: int = 1) -> None:
         check_rate(rate)
-        self.rate = round(rate)
+        self.rate = int(rate)
         self._converters = [av.AudioResampler("flt", "mono", RATE) for _ in range(channels)]
 
     def push(self, block: Array) -> Array:

@@ -20,6 +20,7 @@ COMMANDS = [
     "adapt",
     "evaluate",
     "explain",
+    "wheel",
     "card",
     "serve",
 ]

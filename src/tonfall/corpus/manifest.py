@@ -14,6 +14,7 @@ from tonfall.corpus.record import Clip
 from tonfall.corpus.table import Row, parse_number, read_table
 from tonfall.corpus.wording import counted, some_of
 
+_LATEST_SECOND = 1e7
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 
 
@@ -123,6 +124,8 @@ class _ManifestReader:
         start, end = (self._number(row, c) if self.text(row, c) else None for c in ("start", "end"))
         if (start or 0) < 0 or (end is not None and end <= (start or 0)):
             raise _BadRow("'start' and 'end' must be seconds, with 0 <= start < end")
+        if max(start or 0, end or 0) > _LATEST_SECOND:
+            raise _BadRow("'start' and 'end' must be seconds from the start of the file")
         return start, end
 
     def _number(self, row: Row, column: str) -> float:

@@ -9,8 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
 
 from tonfall.errors import CorpusError
 from tonfall.results.tables import spreadsheet_safe
@@ -49,8 +47,6 @@ def read_table(path: Path, key_columns: Collection[str]) -> Table:
         raise CorpusError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or .xlsx.") from error
     except csv.Error as error:
         raise CorpusError(f"{path} is not a valid table ({error}). Check its quotes.") from error
-    except (BadZipFile, KeyError, ParseError) as error:
-        raise CorpusError(f"{path} is not a workbook. Save it again as .xlsx or .csv.") from error
     raise MissingColumnError(
         f"{path} has no '{next(iter(key_columns))}' column. Add a header row that names it."
     )
@@ -98,13 +94,20 @@ def _split(text: str, separator: str) -> Iterator[list[str]]:
 def _sheets(path: Path) -> list[Iterable[Sequence[str]]]:
     import openpyxl  # slow to import, and most manifests are text
 
-    book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    for sheet in book.worksheets:
-        sheet.reset_dimensions()  # some writers state a wrong size, which would cut rows off
-    return [
-        (["" if value is None else str(value) for value in row] for row in sheet.values)
-        for sheet in book.worksheets
-    ]
+    content = io.BytesIO(path.read_bytes())
+    try:
+        book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some writers state a wrong size, which would cut rows off
+        return [
+            [["" if value is None else str(value) for value in row] for row in sheet.values]
+            for sheet in book.worksheets
+        ]
+    # A damaged workbook fails in the zip, XML or cell layer, each with errors of its own.
+    except Exception as error:
+        raise CorpusError(
+            f"{path} is not a workbook, or is damaged. Save it again as .xlsx or .csv."
+        ) from error
 
 
 def _table_in(

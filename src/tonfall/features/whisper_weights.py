@@ -1,4 +1,4 @@
-"""The few tensors of `openai/whisper-small` that the encoder needs, fetched by range and checked."""
+"""The tensors of `openai/whisper-small` that the encoder needs, fetched by range and checked."""
 
 import hashlib
 import json

@@ -30,7 +30,7 @@ NUISANCE = Path(__file__).with_name("encoder-nuisance.safetensors")
 _INNER_FOLDS = 3
 _MOST_CALIBRATION_ROWS = 4500
 # How far `adapt` wants a clip's own logit above the others.
-_MARGIN = 6.0
+_MARGIN = 10.0
 
 
 class EncoderRecipe(Recipe):
@@ -41,13 +41,14 @@ class EncoderRecipe(Recipe):
     penalty: float = Field(default=0.4, gt=0)
     # Copies of each clip with another voice size, room, microphone, noise or telephone line.
     augment: int = Field(default=0, ge=0, le=16)
+    adapt_augment: int = Field(default=4, ge=0, le=16)
     # The weight of the correction from nearby training clips. 0 gives a linear, much smaller model.
     local: float = Field(default=0.5, ge=0)
     narrow_band: bool = False
 
     def learn(self, corpus: Corpus, task: Task, workspace: Workspace) -> Fitted:
         front_end = NarrowBandEncoder() if self.narrow_band else Encoder()
-        rows, folds = self._rows(corpus, task, workspace, front_end)
+        rows, folds = self._rows(corpus, task, workspace, front_end, self.augment)
         probe = Probe(self.penalty, EMPHASIS, _nuisance(), self.local)
         some, outputs = self._held_out(probe, rows, folds)
         held_out = (outputs, rows.answers[some], rows.weights[some])
@@ -62,7 +63,7 @@ class EncoderRecipe(Recipe):
         """Fit a second probe to what the model gets wrong, and add it."""
         if not isinstance(model.head, LinearHead):
             raise UsageError("This model's head is not the encoder recipe's. Train a new one.")
-        rows, folds = self._rows(corpus, task, workspace, model.head.front_end)
+        rows, folds = self._rows(corpus, task, workspace, model.head.front_end, self.adapt_augment)
         old = Fit(model.head.plain, model.head.neighbours).then(_widening(model, task))
         before = rows.through(old)
         errors = replace(rows, answers=_errors(before, rows.answers, task))
@@ -79,11 +80,11 @@ class EncoderRecipe(Recipe):
         return Fitted(head, temperature)
 
     def _rows(
-        self, corpus: Corpus, task: Task, workspace: Workspace, front_end: FrontEnd
+        self, corpus: Corpus, task: Task, workspace: Workspace, front_end: FrontEnd, copies: int
     ) -> tuple[Rows, Array]:
         """The rows, in which each clip and each class counts alike, and their inner folds."""
-        copies = [Elsewhere(seed=self.seed + copy) for copy in range(self.augment)]
-        examples = workspace.examples(corpus, front_end, copies)
+        changes = [Elsewhere(seed=self.seed + copy) for copy in range(copies)]
+        examples = workspace.examples(corpus, front_end, changes)
         answers = task.answers(corpus)[examples.clips]
         shares = examples.seconds / np.bincount(examples.clips, examples.seconds)[examples.clips]
         rows = Rows(examples.features, answers, task.balancing_weights(answers, shares))

@@ -1,0 +1,48 @@
+"""What the compression costs: python training/measure_compression.py CORPUS...
+
+Runs the `encoder` recipe, speakers apart, on the same statistics of uncompressed Whisper.
+"""
+
+import sys
+from unittest import mock
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file
+from whisper_teacher import forward
+
+import tonfall
+from tonfall.arrays import Array
+from tonfall.features.encoder import PLAN, Encoder, log_mel
+from tonfall.features.encoder_graph import POOLED_NEURONS
+from tonfall.features.whisper_weights import WhisperWeights
+
+WHISPER, KEPT = WhisperWeights(), load_file(PLAN)
+STEM, *LAYERS = (
+    {name: torch.tensor(value) for name, value in WHISPER.part(part).items()}
+    for part in ("stem", *(f"layers.{index}" for index in range(7)))
+)
+
+
+class Uncompressed(Encoder):
+    kind: str = "uncompressed"
+
+    @torch.no_grad()
+    def __call__(self, samples: Array) -> Array:
+        trace, pooled = forward(torch.tensor(log_mel(samples)), STEM, LAYERS)
+        parts = []
+        for index, neurons in enumerate(pooled.view(len(LAYERS) - 1, -1).numpy(), 1):
+            frames = trace[f"layers.{index}.mlp_in"].numpy()
+            kept = KEPT[f"layers.{index}.neurons"][:POOLED_NEURONS]
+            parts += [frames.mean(axis=0), frames.std(axis=0), neurons[kept]]
+        return np.concatenate(parts)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    for source in sys.argv[1:]:
+        corpus = tonfall.read_corpus(source)
+        ours = tonfall.evaluate(corpus, recipe="encoder").uar
+        with mock.patch("tonfall.recipes.encoder.Encoder", Uncompressed):
+            full = tonfall.evaluate(corpus, recipe="encoder").uar
+        print(f"{source}: UAR {ours:.1%} compressed, {full:.1%} uncompressed", flush=True)
