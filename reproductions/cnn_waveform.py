@@ -105,9 +105,9 @@ def main() -> None:
     crema = first_speakers(experiment.study.read("crema-d", EMOTIONS), 20)
     changed = partial(reduced, "waveform-cnn", (0,))
     remedies = {
-        "band-pass": (changed(band_pass=True), None),
         "band-pass+no-volume": (changed(band_pass=True, volume=0), None),
-        "band-pass+no-volume+crema-d": (changed(band_pass=True, volume=0), crema),
+        "all-speakers+band-pass+no-volume": (changed(held_out=0, band_pass=True, volume=0), None),
+        "crema-d": (changed(), crema),
         "128-filters": (changed(filters=128), None),
     }
     rows = [

@@ -25,12 +25,10 @@ def log_spectrogram(
     Recognition Based on 2D Feature Spaces".
     """
     frames = split_frames(as_signal(samples), size=frame_size, hop=hop)
-    return frame_power(frames, "hamming", frame_size, _to_log_magnitude)
-
-
-def _to_log_magnitude(power: Array) -> None:
-    np.log(power.clip(POWER_FLOOR, np.inf, out=power), out=power)
-    power *= 0.5
+    levels = frame_power(frames, "hamming", frame_size)
+    np.log(levels.clip(POWER_FLOOR, np.inf, out=levels), out=levels)
+    levels *= 0.5
+    return levels
 
 
 def mel_cepstrogram(

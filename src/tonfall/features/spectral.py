@@ -1,6 +1,5 @@
 """Short-time power spectra, and the mel filters that summarise them."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -56,13 +55,8 @@ def power_spectrogram(
     return frame_power(frames[:, start : start + window_size], window, fft_size)
 
 
-def frame_power(
-    frames: Array, window: str, fft_size: int, finish: Callable[[Array], None] | None = None
-) -> Array:
-    """The power spectra of tapered frames, filled up with zeros to `fft_size`.
-
-    `finish` changes each batch of them in place, while it is still in the processor's cache.
-    """
+def frame_power(frames: Array, window: str, fft_size: int) -> Array:
+    """The power spectra of tapered frames, filled up with zeros to `fft_size`."""
     width = frames.shape[1]
     tapers = _batch_tapers(window, width, fft_size)
     power = np.empty((len(frames), fft_size // 2 + 1), np.float32)
@@ -80,9 +74,7 @@ def frame_power(
         np.fft.rfft(tapered[:count], norm="forward", out=spectra[:count])
         parts = spectra[:count].view(np.float32).ravel()
         np.square(parts, out=parts)
-        batch = np.add(parts[::2], parts[1::2], out=power[start : start + count].ravel())
-        if finish:
-            finish(batch)
+        np.add(parts[::2], parts[1::2], out=power[start : start + count].ravel())
     return power
 
 
