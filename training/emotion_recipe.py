@@ -43,7 +43,7 @@ VOTES = 0.3
 EVERYDAY_NEUTRAL = 0.87
 LANGUAGE_FOLDS = 4
 # One calm clip is a noisy estimate of a voice, so only part of it is taken off.
-BASELINE_SHARE, BASELINE_NEUTRAL_BIAS = 0.5, -2.0
+BASELINE_SHARE, BASELINE_NEUTRAL_BIAS = 0.65, -1.5
 # The temperature comes from heads with one corpus less, which are right less often than the last.
 SHARPENING = 0.88
 

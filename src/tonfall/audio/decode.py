@@ -29,6 +29,8 @@ _CONTAINERS = (
     "nistsphere,ogg,voc,w64,wav,wv"
 )
 _OPEN_OPTIONS = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+# FFmpeg searches a WAV for hidden surround formats, which takes longer than decoding it.
+_WAV_OPTIONS = _OPEN_OPTIONS | {"max_probe_packets": "1"}
 
 
 def source_name(source: Source) -> str | None:
@@ -129,8 +131,9 @@ def _file_blocks(source: Any) -> Iterator[Array]:
     with _seekable(source) as file:
         head = integrity.check_size(file)
         nameless: Any = _Nameless(file)
+        options = _WAV_OPTIONS if head[8:12] == b"WAVE" else _OPEN_OPTIONS
         try:
-            container = av.open(nameless, "r", options=_OPEN_OPTIONS, metadata_errors="ignore")
+            container = av.open(nameless, "r", options=options, metadata_errors="ignore")
         except av.FFmpegError as error:
             raise AudioError("it is not audio in a known format, or it is cut off") from error
         with container:
