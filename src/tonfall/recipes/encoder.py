@@ -30,7 +30,7 @@ NUISANCE = Path(__file__).with_name("encoder-nuisance.safetensors")
 _INNER_FOLDS = 3
 _MOST_CALIBRATION_ROWS = 4500
 # How far `adapt` wants a clip's own logit above the others.
-_MARGIN = 10.0
+_MARGIN = 6.0
 
 
 class EncoderRecipe(Recipe):
