@@ -15,14 +15,14 @@ from tonfall.evaluation.baselines import predict_with_baselines, split_baselines
 from tonfall.recipes import Recipe, get_recipe
 
 SIX_EMOTIONS = ("anger", "disgust", "fear", "happiness", "neutral", "sadness")
-# About a tenth of the defaults' work. Calibration changes no label.
+# Smaller forests than the default. Calibration changes no label.
 SMALL = {"depth": 4, "bins": 32, "feature_share": 0.5, "calibrate": False, "kept_rows": 2000}
 RECIPES = {
     "basic": get_recipe("multisource", pipeline="basic", **SMALL),
     "normalised": get_recipe("multisource", **SMALL),
     "basic+loudness": get_recipe("multisource", pipeline="basic", loudness=True, **SMALL),
     "normalised+loudness": get_recipe("multisource", loudness=True, **SMALL),
-    "encoder": get_recipe("encoder"),
+    "encoder": get_recipe("encoder", adapt_augment=0),
 }
 Split = tuple[Corpus, Corpus]
 
