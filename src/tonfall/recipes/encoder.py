@@ -111,9 +111,10 @@ def _widening(model: Model, task: Task) -> Linear:
 def _errors(outputs: Array, answers: Array, task: Task) -> Array:
     if task.kind == "continuous":
         return answers - outputs
-    # Labels that the clips lack are left as they are, so the model does not forget them.
     shown = answers.any(axis=0)
     if shown.sum() < 2:
         raise CorpusError("Adapting needs clips of two labels or more. For one, see --neutral.")
     errors = _MARGIN * answers - outputs
-    return (errors - errors[:, shown].mean(axis=1, keepdims=True)) * shown
+    # A label that the clips lack is lowered only where it stands out, so that it is not forgotten.
+    excess = np.maximum(outputs - outputs[:, shown].mean(axis=1, keepdims=True), 0)
+    return np.where(shown, errors - errors[:, shown].mean(axis=1, keepdims=True), -excess)
