@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tonfall.recipes import adapt, train
     from tonfall.results import Prediction
 
+__version__ = "0.1.0"
+
 # Loaded on first use, so that predicting does not wait for the training code.
 _HOMES = {
     "Corpus": "corpus",

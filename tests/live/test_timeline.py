@@ -171,3 +171,9 @@ def test_summary_counts_by_time():
     assert whole.shares == {"anger": 0.4, "calm": 0.6}
     assert (a.speaker, a.start, a.end, a.scores) == ("a", 0, 7, {"anger": 0.4, "calm": 0.6})
     assert (b.emotion, b.shares) == ("anger", {"anger": 1, "calm": 0})
+
+
+def test_a_folder_of_many_files_gives_each_files_own_segments(cli, toy_folder, emotion_model):
+    records = cli("timeline", toy_folder, "--format", "json", "--jobs", 2).json
+    paths = sorted(toy_folder.glob("*.wav"))
+    assert records == [s.to_dict() for path in paths for s in emotion_model.timeline(path)]

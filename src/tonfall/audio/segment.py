@@ -4,6 +4,7 @@ A file is a stream that ends. Models are trained on these windows and predict on
 recording's length does not matter.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -127,11 +128,12 @@ class Segmenter:
 
 
 def find_windows(blocks: Iterable[Array]) -> Iterator[Window]:
-    """The windows of speech in blocks of mono 16 kHz samples, each as soon as it has ended."""
+    """The windows of speech in blocks of mono 16 kHz samples, in order."""
     segmenter = Segmenter()
-    for block in blocks:
-        yield from segmenter.push(block)
-    yield from segmenter.finish()
+    # Knowing which block is the last lets a short clip pass the detector in one run.
+    for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
+        if block is not None:
+            yield from segmenter.push(block, last=following is None)
 
 
 def find_channel_windows(blocks: Iterable[Array]) -> Iterator[tuple[int, Window | None]]:

@@ -4,11 +4,11 @@ import errno
 import importlib
 import io
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from tonfall import __version__
 from tonfall.errors import TonfallError, UsageError
 
 COMMANDS = [
@@ -28,7 +28,7 @@ COMMANDS = [
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"tonfall {version('tonfall')}")
+        print(f"tonfall {__version__}")
         raise typer.Exit
 
 

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.cells import cell_len
 
+from tonfall import __version__
 from tonfall.audio import Source, source_name
 from tonfall.audio.files import find_audio
 from tonfall.cli.options import (
@@ -123,7 +123,7 @@ def _can_be_read_again(path: str) -> bool:
 def _settings(model: str, neutral: Path | None, channels: Channels, device: str) -> Any:
     """Everything but the recording that a result depends on."""
     return {
-        "tonfall": version("tonfall"),
+        "tonfall": __version__,
         "model": checksum(find_folder(model)),
         "neutral": neutral and stamp(neutral),
         "channels": channels.value,

@@ -30,10 +30,13 @@ from tonfall.model import Model
 from tonfall.model.documents import MEDIA_TYPES, timeline_document
 from tonfall.model.speakers import Turn, read_rttm, turns_of
 from tonfall.model.timeline import Timeline
+from tonfall.parallel import job_count, ordered_map
 from tonfall.progress import Track, silently
 from tonfall.results import Prediction
 from tonfall.results.summary import Tally
 from tonfall.results.tables import Format, Row, write_rows
+
+_FILES_PER_CORE = 4
 
 
 class TimelineFormat(StrEnum):
@@ -120,7 +123,7 @@ class _Run:
     ) -> None:
         voice = ["channel"] * self.split + ["speaker"] * bool(self.turns)
         tally = Tally()
-        records = map(tally.add, itertools.chain.from_iterable(map(self._records, recordings)))
+        records = map(tally.add, itertools.chain.from_iterable(self._each(recordings)))
         rows = (record.to_dict() for record in self.show(records, "Segments", None))
         if only_summary:
             deque(rows, maxlen=0)
@@ -133,6 +136,14 @@ class _Run:
             out.write("\n")
         columns, summaries = self._summary_columns(format, voice), tally.summaries()
         write_rows((_summary_row(s.to_dict(), format) for s in summaries), columns, format, out)
+
+    def _each(self, recordings: list[Source]) -> Iterator[Iterable[Prediction]]:
+        """Many files share out the cores, since a short one has too few windows to fill them."""
+        jobs = job_count(self.jobs)
+        if len(recordings) < _FILES_PER_CORE * jobs:
+            return map(self._records, recordings)
+        self.jobs = 1
+        return ordered_map(lambda source: list(self._records(source)), recordings, jobs=jobs)
 
     def write_document(self, source: Source, format: str, out: IO[str]) -> None:
         def blocks() -> Iterator[Array]:

@@ -1,8 +1,8 @@
 """A report, or a comparison, as one page."""
 
 from collections.abc import Iterator
-from importlib.metadata import version
 
+from tonfall import __version__
 from tonfall.evaluation import figures, tables
 from tonfall.evaluation.comparison import Comparison
 from tonfall.evaluation.page import Html, element, page, table
@@ -80,4 +80,4 @@ def _method(comparison: Comparison) -> Iterator[str]:
     if comparison.differences:
         yield "The p-value is from a two-sided permutation test that swaps each speaker's two"
         yield f"results, in every way or in {SWAPS:,} random ways, with Holm's correction."
-    yield f"Made by tonfall {version('tonfall')} with seed {first.trial.seed}."
+    yield f"Made by tonfall {__version__} with seed {first.trial.seed}."

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
 from importlib.resources import files
 from typing import Annotated, Any, Literal
 
@@ -11,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
+from tonfall import __version__
 from tonfall.arrays import Array
 from tonfall.audio import RATE
 from tonfall.errors import AudioError, UsageError
@@ -74,7 +74,7 @@ def create_app(model: Model, settings: Settings | None = None) -> FastAPI:
     # FastAPI's documentation pages load their code from other hosts, so they are off.
     app = FastAPI(
         title="tonfall",
-        version=version("tonfall"),
+        version=__version__,
         description=_DESCRIPTION,
         docs_url=None,
         redoc_url=None,
