@@ -28,7 +28,7 @@ def test_personality_is_an_impression_and_ignores_the_band_width(cli):
     outcome = cli("predict", SAMPLE, "--model", "personality", "--format", "jsonl")
     scores = outcome.json["scores"]
     assert "emotion" not in outcome.json and "impression" in outcome.err
-    assert scores.keys() == BIG_FIVE and all(0 <= value <= 1 for value in scores.values())
+    assert scores.keys() == set(BIG_FIVE) and all(0 <= value <= 1 for value in scores.values())
     narrow = tonfall.load("personality").predict(narrow_band(sample())[::2], RATE // 2)
     assert narrow.scores == pytest.approx(scores, abs=0.04)
 

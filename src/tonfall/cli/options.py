@@ -18,6 +18,10 @@ class Channels(StrEnum):
     SPLIT = "split"
 
 
+PathsArgument = Annotated[
+    list[str],
+    typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input."),
+]
 ModelOption = Annotated[
     str, typer.Option("--model", "-m", metavar="NAME|DIR", help="emotion, personality or a folder.")
 ]

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 from rich.cells import cell_len
@@ -22,6 +22,7 @@ from tonfall.cli.options import (
     ModelOption,
     NeutralOption,
     OutputOption,
+    PathsArgument,
     open_cluster,
     open_model,
 )
@@ -36,10 +37,7 @@ from tonfall.results.tables import Format, Row, write_rows
 
 
 def command(
-    paths: Annotated[
-        list[str],
-        typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input."),
-    ],
+    paths: PathsArgument,
     model_name: ModelOption = "emotion",
     neutral: NeutralOption = None,
     channels: ChannelsOption = Channels.MIX,

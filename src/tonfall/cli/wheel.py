@@ -1,10 +1,15 @@
 """tonfall wheel"""
 
-from typing import Annotated
-
 import typer
 
-from tonfall.cli.options import JobsOption, ModelOption, NeutralOption, OutputOption, open_model
+from tonfall.cli.options import (
+    JobsOption,
+    ModelOption,
+    NeutralOption,
+    OutputOption,
+    PathsArgument,
+    open_model,
+)
 from tonfall.cli.output import destination, note, track
 from tonfall.cli.predict import sources
 from tonfall.errors import AudioError, UsageError
@@ -12,10 +17,7 @@ from tonfall.results.plutchik import PRIMARIES, primary_of, wheel_svg
 
 
 def command(
-    paths: Annotated[
-        list[str],
-        typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input."),
-    ],
+    paths: PathsArgument,
     model_name: ModelOption = "emotion",
     neutral: NeutralOption = None,
     jobs: JobsOption = None,

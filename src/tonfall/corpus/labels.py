@@ -27,7 +27,6 @@ def _by_spelling(spellings: dict[str, tuple[str, ...]]) -> dict[str, str]:
 _EMOTIONS = _by_spelling(_EMOTION_SPELLINGS)
 _GENDERS = _by_spelling(_GENDER_SPELLINGS)
 KNOWN_LABELS = frozenset(_EMOTION_SPELLINGS)
-BIG_FIVE = ("openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism")
 
 
 def _plain(text: str) -> str:

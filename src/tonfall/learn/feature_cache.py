@@ -63,9 +63,6 @@ class FeatureCache:
         packed = safetensors.numpy.save(arrays | {"times": extraction.times})
         self._run("REPLACE INTO features VALUES (?, ?, ?)", key, extraction.fingerprint, packed)
 
-    def close(self) -> None:
-        self._database.close()
-
     def _run(self, statement: str, *values: str | bytes) -> tuple | None:
         try:
             with self._lock:

@@ -21,13 +21,14 @@ from torch import Tensor, nn
 
 from tonfall.arrays import Array, softmax
 from tonfall.corpus import Clip
-from tonfall.errors import TonfallError, UsageError, unknown_name
+from tonfall.errors import TonfallError, UsageError
 from tonfall.kinds import Frozen
 from tonfall.learn.calibration import fit_temperature
 from tonfall.learn.holdout import inner_folds
 from tonfall.learn.task import Task
 from tonfall.learn.torch_checkpoint import Checkpoint
 from tonfall.learn.workspace import Examples, Workspace
+from tonfall.onnx_session import gpu_number
 
 # PyTorch's random state and thread count belong to the whole process.
 _ONE_AT_A_TIME = threading.RLock()
@@ -229,10 +230,8 @@ def _held_out_loss(network: nn.Module, lessons: Lessons) -> tuple[float, float] 
 
 def check_device(name: str) -> torch.device:
     """Call it before long preparations, so that a wrong device shows at once."""
-    kind, _, number = name.partition(":")
-    if name != "cpu" and (kind != "cuda" or not (number or "0").isdecimal()):
-        raise unknown_name("device", name, ["cpu", "cuda", "cuda:N"])
-    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+    number = gpu_number(name)
+    if number is not None and number >= torch.cuda.device_count():
         raise UsageError(
             f"PyTorch finds no CUDA device '{name}'. Use --device cpu, or install a CUDA build of "
             "PyTorch on a machine with an NVIDIA GPU."

@@ -6,9 +6,7 @@ from pydantic import Field, JsonValue
 
 from tonfall.kinds import Frozen
 
-BIG_FIVE = frozenset(
-    ("openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism")
-)
+BIG_FIVE = ("openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism")
 PERSONALITY_CAVEAT = (
     "These scores are the impression that a voice makes on listeners, not a measure of the person."
 )

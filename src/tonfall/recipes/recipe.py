@@ -80,7 +80,7 @@ class Recipe(Frozen):
             recipe=self.name,
             settings=self.model_dump(mode="json"),
             temperature=fitted.temperature,
-            caveat=PERSONALITY_CAVEAT if BIG_FIVE.intersection(task.targets) else None,
+            caveat=PERSONALITY_CAVEAT if set(BIG_FIVE).intersection(task.targets) else None,
             **_scale(corpus, task, earlier),
             **provenance(corpus, workspace, earlier),
         )

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from tonfall.corpus.collection import Corpus
-from tonfall.corpus.labels import BIG_FIVE
 from tonfall.corpus.layouts.layout import (
     Layout,
     Recordings,
@@ -15,6 +14,7 @@ from tonfall.corpus.layouts.layout import (
 from tonfall.corpus.record import Clip
 from tonfall.corpus.table import MissingColumnError, read_table
 from tonfall.errors import CorpusError
+from tonfall.model.info import BIG_FIVE
 
 # Misspelt in the original, and high for a stable person, so it is inverted here.
 _STABILITY = "valueneurotisicm"

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 from tonfall.corpus.collection import Corpus
-from tonfall.corpus.labels import BIG_FIVE, canonical_gender
+from tonfall.corpus.labels import canonical_gender
 from tonfall.corpus.layouts.layout import (
     Layout,
     Recordings,
@@ -16,6 +16,7 @@ from tonfall.corpus.layouts.layout import (
 )
 from tonfall.corpus.record import Clip
 from tonfall.corpus.table import read_table
+from tonfall.model.info import BIG_FIVE
 
 _LOWEST, _HIGHEST = -4, 4
 
