@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -103,6 +104,15 @@ def test_a_neutral_clip_is_judged_neutral_against_itself(model, toy_corpus):
     known = model.with_neutral(clip)
     assert known.predict(clip).scores["anger"] < model.predict(clip).scores["anger"]
     assert known.timeline(clip).summary()[0].scores == known.predict(clip).scores
+
+
+def test_a_neutral_clip_is_scored_once_for_all_windows(model, toy_corpus):
+    known, clips = model.with_neutral(toy_corpus[0].path), toy_corpus[1:6]
+    head = type(model.head)
+    with mock.patch.object(head, "outputs", autospec=True, side_effect=head.outputs) as outputs:
+        cached = tonfall.Workspace().predict(known, clips)
+    assert outputs.call_count == len(clips) + 1
+    assert cached[0].scores == pytest.approx(known.predict(clips[0].path).scores, abs=1e-3)
 
 
 def test_it_is_saved_with_the_model(model, call, tmp_path):

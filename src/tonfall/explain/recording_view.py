@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,8 +46,7 @@ class RecordingView:
 def recording_view(model: Model, samples: Array, jobs: int | None = None) -> RecordingView:
     windows = list(find_windows(np.split(samples, range(8 * RATE, len(samples), 8 * RATE))))
     speech = [Speech.of(window, model.chain.device) for window in windows]
-    score = partial(model.fitted.score, baseline=model.chain.baseline)
-    heard = list(ordered_map(score, speech, jobs=jobs))
+    heard = list(ordered_map(model.chain.scorer, speech, jobs=jobs))
     result = model.fitted.record(pool(heard))
     if not result.scores:
         return RecordingView(result, "The recording holds no speech, so there is no result.")

@@ -49,7 +49,7 @@ def find_stretches(
 
     def score(samples: Array) -> Scored:
         speech = Speech(0, len(samples) / RATE, samples, model.chain.device)
-        return model.fitted.score(speech, model.chain.baseline)
+        return model.chain.scorer(speech)
 
     def score_whole(index: int) -> Scored:
         is_known = heard and len(windows[index].samples) <= steps * _STEP

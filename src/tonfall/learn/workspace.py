@@ -178,10 +178,9 @@ class Workspace:
 
 
 def _pooled(model: Model, heard: Iterator[tuple[Speech, ...]]) -> Iterator[Scored | None]:
-    head, baseline = model.head, model.chain.baseline
-    if baseline or not (isinstance(head, LinearHead) and head.quadratic):
-        for windows in heard:
-            yield pool(model.fitted.score(window, baseline) for window in windows)
+    head = model.head
+    if model.chain.baseline or not (isinstance(head, LinearHead) and head.quadratic):
+        yield from (pool(map(model.chain.scorer, windows)) for windows in heard)
         return
     # This head is megabytes of weights, which are read once for many windows.
     while some := list(itertools.islice(heard, _CLIPS_AT_ONCE)):

@@ -1,7 +1,8 @@
 """What was fitted: it scores a window of speech and makes the record, and runs no jobs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from tonfall.results.legend import Legend
 from tonfall.results.record import DIMENSIONS, Prediction
 from tonfall.runtime.arrays import Array
 from tonfall.runtime.kinds import Frozen
+
+Scorer = Callable[[Speech], Scored]
 
 _DECIMALS = 6
 
@@ -48,17 +51,18 @@ class FittedModel(Frozen):
         """Whether it makes use of a speaker's neutral speech."""
         return self.context is not None or self.head.takes_baseline
 
-    def score(self, speech: Speech, baseline: Sequence[Speech] = ()) -> Scored:
-        """`baseline` is the same speaker's neutral speech."""
-        if (calm := self.calm_outputs(baseline)) is not None:
-            return replace(self.score(speech), neutral=calm)
-        outputs = np.asarray(self.head.outputs(speech, baseline), np.float64)
-        return Scored(speech.start, speech.end, speech.end - speech.start, outputs)
+    def score(self, speech: Speech) -> Scored:
+        return self._score(speech, (), None)
 
-    def calm_outputs(self, baseline: Sequence[Speech]) -> Array | None:
-        """All that a model with a context needs of the baseline."""
-        calm = pool(map(self.score, baseline)) if self.context else None
-        return calm.outputs if calm else None
+    def against(self, baseline: Sequence[Speech]) -> Scorer:
+        """Like `score`, given the same speaker's neutral speech. A context hears that only once."""
+        if calm := pool(map(self.score, baseline)) if self.context else None:
+            return partial(self._score, baseline=(), neutral=calm.outputs)
+        return partial(self._score, baseline=baseline, neutral=None)
+
+    def _score(self, speech: Speech, baseline: Sequence[Speech], neutral: Array | None) -> Scored:
+        outputs = np.asarray(self.head.outputs(speech, baseline), np.float64)
+        return Scored(speech.start, speech.end, speech.end - speech.start, outputs, neutral)
 
     def in_context(self, turns: Sequence[Scored]) -> list[Scored]:
         """One voice's turns, each judged with the others and with any baseline."""
@@ -75,11 +79,9 @@ class FittedModel(Frozen):
             for turn, outputs in zip(turns, revised, strict=True)
         ]
 
-    def predict(
-        self, windows: Iterable[Speech], baseline: Sequence[Speech] = (), **fields: Any
-    ) -> Prediction:
+    def predict(self, windows: Iterable[Speech]) -> Prediction:
         """The record of windows that are at hand, such as those in the feature cache."""
-        return self.record(pool(self.score(window, baseline) for window in windows), **fields)
+        return self.record(pool(map(self.score, windows)))
 
     def decide(self, scored: Scored) -> Decision:
         """A neutral clip that no context has used yet is used here."""

@@ -16,7 +16,7 @@ from tonfall.audio.decode import cut_spans
 from tonfall.encoder.front_ends import EncoderFeatures
 from tonfall.errors import AudioError, UsageError
 from tonfall.features.front_end import Speech
-from tonfall.model.fitted import FittedModel
+from tonfall.model.fitted import FittedModel, Scorer
 from tonfall.model.folder import checksum
 from tonfall.model.scored import Scored
 from tonfall.pipeline.diarization import (
@@ -40,8 +40,8 @@ class Piece:
 
     `scored` is what a recording's result is pooled from, and `in_context` what a segment shows.
     `plain` is `scored` without the neutral clip, for a voice that the clip does not belong to.
-    `embedding` is there if something asks whose voice this is. `parts` take the piece's place if
-    they turn out to be different speakers'.
+    `level` and `embedding` are there if something asks whose voice this is. `parts` take the
+    piece's place if they turn out to be different speakers'.
     """
 
     voice: Voice
@@ -82,8 +82,8 @@ class Chain:
         return voice_front_end(self.fitted.head.front_ends)
 
     @cached_property
-    def _calm_outputs(self) -> Array | None:
-        return self.fitted.calm_outputs(self.baseline)
+    def scorer(self) -> Scorer:
+        return self.fitted.against(self.baseline)
 
     def prepare(self) -> None:
         for front_end in self.fitted.head.front_ends:
@@ -103,12 +103,9 @@ class Chain:
         return self.score(found, speech, embed(speech, self.voices) if embedded else None)
 
     def score(self, found: Found, speech: Speech, embedding: Array | None) -> Piece:
-        scored = plain = self.fitted.score(speech)
-        if self._calm_outputs is not None:
-            scored = replace(plain, neutral=self._calm_outputs)
-        elif self.baseline:
-            scored = self.fitted.score(speech, self.baseline)
-        level = 0.0 if speech.samples is None else float(speech.samples.std())
+        scored = self.scorer(speech)
+        plain = self.fitted.score(speech) if self.baseline else scored
+        level = 0.0 if embedding is None or speech.samples is None else float(speech.samples.std())
         return Piece(
             found.voice, found.settled, found.span, scored, plain, scored, level, embedding
         )
