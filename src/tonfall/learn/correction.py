@@ -3,6 +3,7 @@
 import numpy as np
 
 from tonfall.encoder.encoder import Encoder
+from tonfall.learn.discount import Discount
 from tonfall.learn.ordinary_speech import NUISANCE, ORDINARY, read_variation
 from tonfall.learn.rows import Rows
 from tonfall.model.heads.linear import Linear
@@ -32,23 +33,18 @@ def fit_correction(
         )
     inputs -= origin
     inputs /= nuisance.spread
-    unwanted = unwanted / nuisance.spread
-    # For Woodbury's inverse of the penalty's matrix, I + unwanted.T @ unwanted.
-    cancel = np.linalg.inv(unwanted @ unwanted.T + np.eye(len(unwanted), dtype="f4"))
+    discount = Discount(unwanted / nuisance.spread)
     width = inputs.shape[1]
     shares = rows.weights * len(np.unique(rows.clips)) / len(rows) / (penalty * width)
 
     def change_of(pulls: Array) -> tuple[Array, Array]:
         """The weights and the bias that a pull on each row's outputs leads to."""
         pulls = (pulls * shares[:, None]).astype(np.float32)
-        weight = pulls.T @ inputs
-        bias = pulls.sum(axis=0) * (0 if anchored else width)
-        return weight - weight @ unwanted.T @ cancel @ unwanted, bias
+        return discount(pulls.T @ inputs), pulls.sum(axis=0) * (0 if anchored else width)
 
     kernel = None
     if len(rows) <= _MOST_ROWS_FOR_A_KERNEL:
-        along = inputs @ unwanted.T
-        kernel = inputs @ inputs.T - along @ cancel @ along.T + (0 if anchored else width)
+        kernel = discount.products(inputs) + (0 if anchored else width)
 
     def moved(pulls: Array) -> Array:
         if kernel is not None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tonfall.learn.discount import Discount
 from tonfall.learn.rows import Rows
 from tonfall.model.heads.linear import Linear
 from tonfall.recipes.encoder.solver import Subsets, conjugate_gradients, nystrom_inverse
@@ -18,8 +19,6 @@ def is_solved_directly(rows: Rows) -> bool:
 class Kernel:
     """The products of standardised, weighted rows, with the `unwanted` changes discounted.
 
-    That is as if each such change were one more row, whose answer is 0.
-
     Attributes:
         roots: The square root of each row's weight, as a column.
         added: A second kernel, if the caller sets one.
@@ -31,8 +30,7 @@ class Kernel:
         self.spread = spread / emphasis
         self.roots = np.sqrt(rows.weights / rows.weights.mean()).astype(np.float32)[:, None]
         self.added: Array | None = None
-        self._unwanted = unwanted / self.spread
-        self._cancel = np.linalg.inv(self._unwanted @ self._unwanted.T + np.eye(len(unwanted)))
+        self._discount = Discount(unwanted / self.spread)
 
         # It is worked out among all rows if they are few, and else among a sample.
         count = len(rows) if is_solved_directly(rows) else round(4 * len(rows) ** 0.5)
@@ -40,8 +38,7 @@ class Kernel:
         self._sample = rows[self._sampled].matrix - self.mean
         self._sample /= self.spread
         self._sample *= self.roots[self._sampled]
-        along = self._sample @ self._unwanted.T
-        self._corner = self._sample @ self._sample.T - self._cancelled(along) @ along.T
+        self._corner = self._discount.products(self._sample)
 
     @property
     def mean_diagonal(self) -> float:
@@ -58,7 +55,7 @@ class Kernel:
                 ridged = corner + ridge * np.eye(len(corner))
                 shares[:, ridges == ridge] = np.linalg.solve(ridged, targets[:, ridges == ridge])
             return shares[:, None]
-        columns = self._outputs(self._discounted(self._sample))
+        columns = self._outputs(self._discount(self._sample))
         if self.added is not None:
             columns += self.added[:, sampled]
         return conjugate_gradients(
@@ -80,7 +77,7 @@ class Kernel:
         summed = -mixture.sum(axis=1, keepdims=True) * self.mean
         for place, block in self._rows.blocks():
             summed += mixture[:, place] @ block
-        return self._discounted(summed / self.spread)
+        return self._discount(summed / self.spread)
 
     def on_features(self, weights: Array, bias: Array | float) -> Linear:
         weight = np.ascontiguousarray(weights / self.spread, np.float32)
@@ -90,10 +87,3 @@ class Kernel:
         outputs = self._rows.through(self.on_features(weights, 0))
         outputs *= self.roots
         return outputs
-
-    def _discounted(self, vectors: Array) -> Array:
-        return vectors - self._cancelled(vectors @ self._unwanted.T) @ self._unwanted
-
-    def _cancelled(self, along: Array) -> Array:
-        """How much of each unwanted change to take off, by Woodbury's identity."""
-        return (along @ self._cancel).astype(np.float32)
