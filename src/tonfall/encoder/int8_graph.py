@@ -33,8 +33,11 @@ class Int8Graph(Graph):
     def normed(self, frames: str, width: int) -> str:
         return self.node("LayerNormalization", frames, np.ones(width), np.zeros(width))
 
-    def mean(self, frames: str) -> str:
-        """ReduceMean on a middle axis would take a tenth of the whole run."""
+    def averaging(self, frames: str) -> str:
+        """The vector whose product with the frames is their mean over time.
+
+        ReduceMean on a middle axis would take a tenth of the whole run.
+        """
         count = self.node("Shape", frames, start=1, end=2)
         share = self.node("Reciprocal", self.node("Cast", count, to=TensorProto.FLOAT))
-        return self.node("MatMul", self.node("Expand", share, count), frames)
+        return self.node("Expand", share, count)

@@ -31,7 +31,10 @@ def build(layer: Tensors, stem: Tensors | None, *, pooled: bool) -> bytes:
     normed = graph.normed(frames, graph.width)
     scaled = graph.node("Mul", normed, layer["final_layer_norm.weight"])
     frames = graph.node("Add", scaled, layer["final_layer_norm.bias"])
-    features = graph.mean(normed) if pooled else graph.node("Identity", np.zeros((1, 0)))
+    if pooled:
+        features = graph.node("MatMul", graph.averaging(normed), normed)
+    else:
+        features = graph.node("Identity", np.zeros((1, 0)))
     return graph.serialise({"frames": [1, None, width]}, {"features": features, "next": frames})
 
 

@@ -26,15 +26,16 @@ def build(weights: Tensors, halve_before: Container[int], *, strided: bool = Fal
     """
     graph = _WhisperGraph(weights)
     frames = graph.stem(strided)
-    pooled = []
+    pooled, averaging = [], graph.averaging(frames)
     for index in range(LAYERS):
         if index in halve_before:
             frames = graph.halve(frames)
+            averaging = graph.averaging(frames)
         frames = graph.node("Add", frames, graph.attention(frames, index))
         normed = graph.node("LayerNormalization", frames, *graph.gain_and_shift(index))
         neurons = graph.gelu(graph.through(normed, f"{index}.mlp_in", f"{index}.neurons"))
         if index > 0:
-            pooled += graph.statistics(normed, neurons)
+            pooled += graph.statistics(normed, neurons, averaging)
         if index < LAYERS - 1:
             written = graph.through(neurons, f"{index}.mlp_down", f"{index}.mlp_out")
             frames = graph.node("Add", frames, written)
@@ -97,13 +98,13 @@ class _WhisperGraph(Int8Graph):
         even, odd = self.multi("Split", self.pairs(frames), outputs=2, axis=2)
         return self.node("Mul", self.node("Add", even, odd), np.array(0.5))
 
-    def statistics(self, normed: str, neurons: str) -> list[str]:
+    def statistics(self, normed: str, neurons: str, averaging: str) -> list[str]:
         """Over time: the frames' mean and standard deviation, and the first neurons' means."""
-        mean = self.mean(normed)
+        mean, activity = (self.node("MatMul", averaging, frames) for frames in (normed, neurons))
         centred = self.node("Sub", normed, mean)
-        spread = self.node("Sqrt", self.mean(self.node("Mul", centred, centred)))
-        first = self.node("Slice", self.mean(neurons), ints(0), ints(POOLED_NEURONS), ints(1))
-        return [mean, spread, first]
+        variance = self.node("MatMul", averaging, self.node("Mul", centred, centred))
+        first = self.node("Slice", activity, ints(0), ints(POOLED_NEURONS), ints(1))
+        return [mean, self.node("Sqrt", variance), first]
 
     def stem(self, strided: bool) -> str:
         padded = self.node("Pad", "mel", ints(0, 1, 0, 0, 1, 0))
