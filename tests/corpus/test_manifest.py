@@ -177,6 +177,22 @@ def test_a_saved_corpus_reads_back_equal(make, tmp_path, data, suffix):
     assert list(read_corpus(tmp_path / f"out.{suffix}")) == list(corpus)
 
 
+def test_a_manifest_that_a_release_saved_opens_whole(make, read):
+    acted, spans = make("a b/語.wav"), make("-x.wav")
+    saved = (
+        "file_name,emotion,speaker,language,corpus,sentence,age,gender,start,end,fold,valence,warm\n"
+        "a b/語.wav,anger,03,de,acted,'=1+1,31,male,,,2,,\n"
+        '\'-x.wav,,"Zoë, ""Z""",zh-CN,rated,,,female,1.5,4.25,,0.25,-3\n'
+        "'-x.wav,,,,talk,,,,5,6,,,\n"
+    )
+    ratings = {"valence": 0.25, "warm": -3}
+    assert list(read(saved)) == [
+        Clip(acted, "acted", "anger", {}, "03", "de", "=1+1", 31, "male", fold="2"),
+        Clip(spans, "rated", None, ratings, 'Zoë, "Z"', "zh-CN", None, None, "female", 1.5, 4.25),
+        Clip(spans, "talk", start=5, end=6),
+    ]
+
+
 @seeded
 @given(st.text(max_size=12))
 def test_a_canonical_label_is_its_own_canonical_label(label):
