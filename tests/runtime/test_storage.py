@@ -12,7 +12,7 @@ import pytest
 from synthetic import SAMPLE
 
 import tonfall
-from tonfall.encoder.front_ends import EncoderFeatures
+from tonfall.encoder.whisper import WHISPER_FAST, WHISPER_SMALL
 from tonfall.runtime.storage import cache_folder
 
 
@@ -34,11 +34,12 @@ def few(toy_corpus, toy_model, tmp_path_factory):
 
 @pytest.fixture
 def new_cache(tmp_path, monkeypatch):
-    """It has the encoder, which takes a download to build, and nothing else."""
-    EncoderFeatures().prepare()
+    """It has the encoders, which take a download to build, and nothing else."""
     graphs = tmp_path / "cache" / "graphs"
     graphs.mkdir(parents=True)
-    shutil.copy(cache_folder() / "graphs" / "encoder-2", graphs)
+    for encoder in (WHISPER_SMALL, WHISPER_FAST):
+        list(encoder.graphs())
+        shutil.copy(cache_folder() / "graphs" / encoder.name, graphs)
     monkeypatch.setenv("TONFALL_CACHE", str(graphs.parent))
     return graphs.parent
 
@@ -80,7 +81,7 @@ def test_a_half_replaced_model_still_needs_overwrite_and_a_deleted_one_stays_gon
 
 
 @pytest.mark.parametrize(
-    "fault", ["cut:100000", "os.rename:.speech-detector-1.partial:1", "full:100000"]
+    "fault", ["cut:100000", "os.rename:.speech-detector-2.partial:1", "full:100000"]
 )
 def test_a_graph_is_built_again_after_a_fault(new_cache, emotion_model, fault):
     failed = with_fault(fault, "predict", SAMPLE)
@@ -96,7 +97,7 @@ def test_a_graph_is_built_again_after_a_fault(new_cache, emotion_model, fault):
 @pytest.mark.parametrize("fault", ["cut:20000", "cut:400000", "full:400000"])
 def test_the_feature_cache_outlives_a_broken_write(cli, few, tmp_path, request, fault):
     assert cli("train", few, "-o", tmp_path / "expected").code == 0
-    detector = cache_folder() / "graphs" / "speech-detector-1"
+    detector = cache_folder() / "graphs" / "speech-detector-2"
     cache = request.getfixturevalue("new_cache")
     shutil.copy(detector, cache / "graphs")
     failed = with_fault(fault, "train", few, "-o", tmp_path / "model")

@@ -12,6 +12,8 @@ CONTEXT = 64
 
 # The network reads four overlapping pieces of a frame with its context, mirrored at the end.
 _PIECE, _MIRRORED = 256, 64
+# Hann's. NumPy's FFT is far faster on float32 when it normalises, which the factor undoes.
+_TAPER = _PIECE * np.hanning(_PIECE + 1)[:-1].astype(np.float32)
 
 
 @functools.cache
@@ -21,7 +23,7 @@ def _session() -> Session:
 
         return silero_graph.build()
 
-    return open_session(cached_graph("speech-detector-1", build))
+    return open_session(cached_graph("speech-detector-2", build))
 
 
 def frames_with_context(samples: Array) -> Array:
@@ -39,7 +41,8 @@ class Silero:
         if not len(frames):
             return np.zeros(0, np.float32)
         mirrored = np.concatenate([frames, frames[:, -2 : -2 - _MIRRORED : -1]], axis=1)
-        pieces = sliding_windows(mirrored, _PIECE, _PIECE // 2).copy()
-        inputs = {"pieces": pieces, "hidden": self._hidden, "cell": self._cell}
+        pieces = sliding_windows(mirrored, _PIECE, _PIECE // 2) * _TAPER
+        spectra = np.abs(np.fft.rfft(pieces, norm="forward")).reshape(len(frames), -1)
+        inputs = {"spectra": spectra, "hidden": self._hidden, "cell": self._cell}
         speech, self._hidden, self._cell = _session().run(None, inputs)
         return speech[:, 0]

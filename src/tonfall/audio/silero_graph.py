@@ -1,7 +1,8 @@
 """Silero VAD, rebuilt to take a whole sequence of frames in one run.
 
 The published graph takes one 32 ms frame per call. Its weights come from an installed package,
-and each of its small convolutions becomes one dense matrix over all frames.
+and each of its small convolutions becomes one dense matrix over all frames. Its first layer is a
+Fourier transform, which is left to the caller's FFT.
 """
 
 import hashlib
@@ -18,7 +19,7 @@ from tonfall.runtime.onnx_graph import Graph, ints
 
 _SHA256 = "1a153a22f4509e292a94e67d6f9b85e8deb25b4988682b7e174c65279d8788e3"
 _STRIDES = (1, 2, 2, 1)
-_SPECTRA_PER_FRAME = 4
+_SPECTRA_PER_FRAME, _BINS = 4, 129
 
 
 def published_graph() -> bytes:
@@ -31,11 +32,7 @@ def published_graph() -> bytes:
 
 def build() -> bytes:
     weights = _weights_for_16_khz()
-    graph = Graph()
-    spectra = graph.node("MatMul", "pieces", weights["stft.forward_basis_buffer"][:, 0].T)
-    real, imaginary = graph.multi("Split", graph.node("Mul", spectra, spectra), outputs=2, axis=2)
-    value = graph.node("Flatten", graph.node("Sqrt", graph.node("Add", real, imaginary)))
-    positions = _SPECTRA_PER_FRAME
+    graph, value, positions = Graph(), "spectra", _SPECTRA_PER_FRAME
     for index, stride in enumerate(_STRIDES):
         layer = f"encoder.{index}.reparam_conv"
         matrix, positions = _as_matrix(weights[f"{layer}.weight"], positions, stride)
@@ -63,7 +60,7 @@ def build() -> bytes:
         "Sigmoid", graph.dense(value, weights[f"{last}.weight"][0], weights[f"{last}.bias"])
     )
     return graph.serialise(
-        {"pieces": [None, _SPECTRA_PER_FRAME, 256], "hidden": [1, 1, 128], "cell": [1, 1, 128]},
+        {"spectra": [None, _SPECTRA_PER_FRAME * _BINS], "hidden": [1, 1, 128], "cell": [1, 1, 128]},
         {"speech": speech, "next_hidden": hidden, "next_cell": cell},
     )
 
