@@ -1,5 +1,7 @@
 """What a timeline adds up to, for each recording and each of its voices."""
 
+import math
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -83,8 +85,7 @@ def _summary(voice: Voice, records: Sequence[Prediction], overall: Prediction | 
     )
     if not spoken:
         return summary
-    starts, ends = np.array([(record.start, record.end) for record in spoken]).T
-    lengths = ends - starts
+    lengths = [(record.end or 0) - (record.start or 0) for record in spoken]
     overall = overall or _pooled(spoken, lengths)
     shares = {
         label: _mean([record.emotion == label for record in spoken], lengths)
@@ -93,10 +94,10 @@ def _summary(voice: Voice, records: Sequence[Prediction], overall: Prediction | 
     return replace(
         summary,
         **{name: getattr(overall, name) for name in _RESULT_FIELDS},
-        start=float(starts.min()),
-        end=float(ends.max()),
+        start=min(record.start or 0.0 for record in spoken),
+        end=max(record.end or 0.0 for record in spoken),
         segments=len(spoken),
-        seconds=round(float(lengths.sum()), 3),
+        seconds=round(math.fsum(lengths), 3),
         shares=shares if overall.emotion else None,
         peaks=_peaks(spoken),
     )
@@ -113,21 +114,19 @@ def _peaks(spoken: Sequence[Prediction]) -> dict[str, dict[str, Any]]:
     peaks = {}
     for key in values[0]:
         if key != "valence":
-            place = int(np.argmax([one[key] for one in values]))
-            where = spoken[place].to_dict()
-            peaks[key] = {"score": values[place][key]} | {
-                name: where[name]
-                for name in ("start", "end", "speaker", "channel")
-                if name in where
-            }
+            scores = [one[key] for one in values]
+            peak = spoken[scores.index(max(scores))]
+            where = {name: getattr(peak, name) for name in ("start", "end", "speaker", "channel")}
+            peaks[key] = {"score": max(scores)} | {k: v for k, v in where.items() if v is not None}
     return peaks
 
 
-def _mean(values: Sequence[Any], lengths: np.ndarray) -> float:
-    return round(float(np.average(values, weights=lengths)), _DECIMALS)
+def _mean(values: Sequence[float], lengths: Sequence[float]) -> float:
+    """Most summaries have few segments, on which NumPy's calls cost more than the sums."""
+    return round(math.fsum(map(operator.mul, values, lengths)) / math.fsum(lengths), _DECIMALS)
 
 
-def _pooled(spoken: Sequence[Prediction], lengths: np.ndarray) -> Prediction:
+def _pooled(spoken: Sequence[Prediction], lengths: Sequence[float]) -> Prediction:
     """As `predict` pools windows: the mean of the ratings, and of the labels' logits."""
     values, first = list(map(_values, spoken)), spoken[0]
     means = {key: _mean([one[key] for one in values], lengths) for key in values[0]}
