@@ -16,6 +16,7 @@ from tonfall.audio import RATE, Window, read_audio
 from tonfall.model.scored import Scored
 from tonfall.pipeline.chain import Chain
 from tonfall.pipeline.recording import Recording
+from tonfall.pipeline.segmentation import Segmentation, windows_at
 from tonfall.pipeline.smoothing import Smoother, Voice
 from tonfall.pipeline.turns import Turns
 from tonfall.results import Prediction
@@ -195,6 +196,12 @@ def test_a_neutral_clip_applies_to_its_own_voice(emotion_model, shared_corpora, 
     assert [a == b for a, b in zip(by_channel, alone, strict=True)] == [True, False]
 
 
+def test_a_timeline_can_be_indexed_before_it_is_read(emotion_model, call):
+    segments = list(emotion_model.timeline(call.mono))
+    assert emotion_model.timeline(call.mono)[-1] == segments[-1]
+    assert emotion_model.timeline(call.mono)[1:] == segments[1:] != []
+
+
 def test_a_near_tie_is_settled_as_predict_settles_it(emotion_model, monkeypatch):
     speech = sample()
     turns = [(0, 1.8, "a"), (1.8, 4, "b")]
@@ -205,13 +212,28 @@ def test_a_near_tie_is_settled_as_predict_settles_it(emotion_model, monkeypatch)
     assert emotion_model.timeline(speech, RATE, speakers=turns).summary()[0].scores == expected
 
 
-def test_a_near_tie_encodes_only_the_cut_windows_again(emotion_model, call, monkeypatch):
+def test_a_near_tie_hears_only_the_cut_windows_again(emotion_model, call, monkeypatch):
     monkeypatch.setattr("tonfall.pipeline.timeline._NEAR_TIE", 1)
     timeline = emotion_model.timeline(call.mono, speakers=[(0, 3.3, "a"), (3.3, 7, "b")])
     expected, _ = emotion_model.predict(call.mono), len(timeline)
+    monkeypatch.setattr("tonfall.audio.segment.Segmenter.push", pytest.fail)
     with mock.patch.object(Chain, "piece", autospec=True, side_effect=Chain.piece) as piece:
         assert timeline.summary()[0].scores == expected.scores
     assert piece.call_count == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_windows_are_found_again_by_their_places(seed):
+    random = np.random.default_rng(seed)
+    parts = [np.append(sample(), silence(random.uniform(0, 1.5))) for _ in range(5)]
+    stereo = np.outer([1, -0.5], np.concatenate(parts)[random.integers(RATE) :]).astype("f4")
+    blocks, places = np.array_split(stereo, random.integers(1, 30), axis=1), []
+    first = [found.window for found in Segmentation(places=places).follow(blocks)]
+    again = [found.window for found in windows_at(blocks, places[1:])]
+    assert len(first) > 2 and len(again) == len(first) - 1
+    for window, same in zip(first[1:], again, strict=True):
+        assert (window.start, window.end) == (same.start, same.end)
+        np.testing.assert_array_equal(window.samples, same.samples)
 
 
 @pytest.mark.parametrize("ending", ["csv", "rttm"])
@@ -219,7 +241,7 @@ def test_saving_only_segments_does_not_hear_them_again(
     emotion_model, monkeypatch, tmp_path, ending
 ):
     monkeypatch.setattr("tonfall.pipeline.timeline._NEAR_TIE", 1)
-    monkeypatch.setattr("tonfall.pipeline.timeline.Timeline._as_predicted", pytest.fail)
+    monkeypatch.setattr("tonfall.pipeline.timeline.windows_at", pytest.fail)
     timeline = emotion_model.timeline(sample(), RATE, speakers=[(0, 1.8, "a"), (1.8, 4, "b")])
     timeline.save(path := tmp_path / f"out.{ending}")
     assert len(path.read_text().splitlines()) == 2 + (ending == "csv")

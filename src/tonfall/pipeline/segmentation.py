@@ -9,6 +9,7 @@ import numpy as np
 from tonfall.audio import RATE, Segmenter, Window
 from tonfall.audio.channels import mix
 from tonfall.audio.decode import Span as Times
+from tonfall.audio.decode import cut_spans
 from tonfall.audio.segment import marking_last
 from tonfall.pipeline.turns import Turns
 from tonfall.results import Voice
@@ -24,11 +25,30 @@ class Found(NamedTuple):
     span: int | None = None
 
 
-class Segmentation:
-    """Takes (channels, samples) blocks, from a file or as they arrive."""
+class Place(NamedTuple):
+    """A window without its audio: its own times, then those of its samples."""
 
-    def __init__(self, *, split: bool = False, turns: Turns | None = None) -> None:
-        self._split, self._turns = split, turns
+    start: float
+    end: float
+    first: float
+    stop: float
+
+    @classmethod
+    def of(cls, window: Window) -> "Place":
+        first = round(window.origin * RATE)
+        return cls(window.start, window.end, first / RATE, (first + len(window.samples)) / RATE)
+
+
+class Segmentation:
+    """Takes (channels, samples) blocks, from a file or as they arrive.
+
+    Any list of `places` gets each window's, before turns cut it.
+    """
+
+    def __init__(
+        self, *, split: bool = False, turns: Turns | None = None, places: list[Place] | None = None
+    ) -> None:
+        self._split, self._turns, self._places = split, turns, places
         # For each channel, its segmenter and the time at which that began.
         self._lanes: list[tuple[Segmenter, float]] = []
         self._channels = 1
@@ -60,6 +80,8 @@ class Segmentation:
             channel = index + 1 if self._split else None
             for window in segmenter.push(samples, last=last):
                 whole = _later(window, began)
+                if self._places is not None:
+                    self._places.append(Place.of(whole))
                 pieces = self._turns.cut(whole) if self._turns else [(None, whole)]
                 found += [Found(piece, Voice(channel, who), settled) for who, piece in pieces]
         self._samples += block.shape[1]
@@ -86,6 +108,16 @@ def span_windows(
             yield Found(_later(window, spans[index][0] or 0), span=index)
         if not last:
             segmenters[index] = segmenter
+
+
+def windows_at(blocks: Iterable[Array], places: Sequence[Place]) -> Iterator[Found]:
+    """Windows that were found before, without detecting speech again."""
+    parts: dict[int, list[Array]] = {}
+    for index, block, last in cut_spans(mix(blocks), [(p.first, p.stop) for p in places]):
+        parts.setdefault(index, []).append(block)
+        if last:
+            start, end, first, _ = places[index]
+            yield Found(Window(start, end, np.concatenate(parts.pop(index)), start - first))
 
 
 def _later(window: Window, seconds: float) -> Window:

@@ -13,7 +13,7 @@ from tonfall.pipeline.chain import Chain, Piece, add_to_pool
 from tonfall.pipeline.diarization import same_speaker_bias
 from tonfall.pipeline.layout import Layout
 from tonfall.pipeline.recording import Recording
-from tonfall.pipeline.segmentation import Found, Segmentation
+from tonfall.pipeline.segmentation import Place, Segmentation, windows_at
 from tonfall.pipeline.smoothing import Smoother
 from tonfall.pipeline.speakers import with_speakers
 from tonfall.pipeline.turns import Turns
@@ -25,13 +25,12 @@ from tonfall.results.summary_list import Summaries
 from tonfall.results.tables import to_frame
 from tonfall.results.writers import TIMELINE_FORMATS, document, save_timelines
 from tonfall.runtime.arrays import Array
-from tonfall.runtime.parallel import ordered_map
 
 if TYPE_CHECKING:
     import pandas
 
 # Cutting speech by voice moves the pooled scores a little, which seldom overturns a larger lead.
-_NEAR_TIE = 0.15
+_NEAR_TIE = 0.2
 
 
 class Timeline:
@@ -72,7 +71,8 @@ class Timeline:
         self._pools: dict[Voice, Scored] = {}
         self._heard: dict[tuple[float, float], Scored] = {}
         self._overall: dict[Voice, Prediction] = {}
-        self._is_near_tie = False
+        # The uncut windows, for as long as a summary may need them to settle a near tie.
+        self._places: list[Place] = []
         self._records: list[Prediction] = []
         self._remaining: Iterator[Prediction] | None = None
         self._lock = threading.Lock()
@@ -95,7 +95,7 @@ class Timeline:
     def __getitem__(self, index: slice) -> list[Prediction]: ...
 
     def __getitem__(self, index: int | slice) -> Prediction | list[Prediction]:
-        return self._records[: len(self)][index]
+        return list(self)[index]
 
     def __repr__(self) -> str:
         return f"<Timeline of {self.name or 'a recording'}>"
@@ -107,11 +107,8 @@ class Timeline:
 
     def summary(self) -> Summaries:
         """A row for the whole recording, then one for each channel or speaker."""
-        records = list(self)
-        if self._is_near_tie:
-            self._overall[Voice()] = self._as_predicted()
-            self._is_near_tie = False
-        rows = summarise_recording(records, self._overall)
+        self._settle_tie()
+        rows = summarise_recording(self._records, self._overall)
         return Summaries(rows, self.legend, inputs=self._inputs)
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -163,7 +160,7 @@ class Timeline:
         return {
             "records": records,
             "overall": [[voice, record.to_dict()] for voice, record in self._overall.items()],
-            "is_near_tie": self._is_near_tie,
+            "places": self._places,
             "duration": self.duration,
             "error": self.error and str(self.error),
         }
@@ -172,7 +169,8 @@ class Timeline:
         """Takes over what another process or an earlier run has `_finished`."""
         self._records = [Prediction(**row) for row in finished["records"]]
         self._overall = {Voice(*voice): Prediction(**row) for voice, row in finished["overall"]}
-        self._is_near_tie, self.duration = finished["is_near_tie"], finished["duration"]
+        self._places = [Place(*place) for place in finished["places"]]
+        self.duration = finished["duration"]
         self.error = AudioError(finished["error"]) if finished["error"] else None
         self._remaining = iter(())
         return self
@@ -188,22 +186,22 @@ class Timeline:
         *_, second, first = 0, *sorted((pooled.scores or {}).values())
         return first - second < _NEAR_TIE
 
-    def _as_predicted(self) -> Prediction:
-        """Only the windows that were cut go through the encoder again."""
-
-        def scored(found: Found) -> Scored:
-            known = self._heard.get((found.window.start, found.window.end))
-            return known or self._chain.piece(found).scored
-
-        windows = Segmentation().follow(self._recording.blocks())
-        return self._chain.fitted.record(pool(ordered_map(scored, windows, jobs=self._jobs)))
+    def _settle_tie(self) -> None:
+        """Pools the uncut windows if it must. Only those that were cut are encoded again."""
+        if len(self) and (places := self._places):
+            cut = [place for place in places if place[:2] not in self._heard]
+            again = self._chain.pieces(windows_at(self._recording.blocks(), cut), self._jobs)
+            heard = self._heard | _by_times(again)
+            self._overall[Voice()] = self._chain.fitted.record(pool(heard[p[:2]] for p in places))
+            self._places = []
 
     def _has(self, place: int) -> bool:
         with self._lock:
             if place < len(self._records):
                 return True
             if self._remaining is None:
-                self._records, self._pools, self._remaining = [], {}, self._work()
+                self._records, self._pools, self._places = [], {}, []
+                self._remaining = self._work()
             try:
                 while len(self._records) <= place and (record := next(self._remaining, None)):
                     self._records.append(record)
@@ -220,12 +218,15 @@ class Timeline:
         spans = self._layout.spans
         yield from self._segments() if spans is None else self._lines(spans)
         self._overall = {who: self._chain.fitted.record(own) for who, own in self._pools.items()}
-        self._is_near_tie = self._needs_whole_windows(self._overall.get(Voice()))
+        if not self._needs_whole_windows(self._overall.get(Voice())):
+            self._places = []
         if self.error and not self._raises:
             yield Prediction(file=self.name, status="error", error=str(self.error))
 
     def _segments(self) -> Iterator[Prediction]:
-        segmentation = Segmentation(split=self._layout.split, turns=self._turns)
+        segmentation = Segmentation(
+            split=self._layout.split, turns=self._turns, places=self._places
+        )
         found = segmentation.follow(self._clocked())
         if self._tells_apart:
             pieces: Iterable[Piece] = list(self._chain.phrase_pieces(found, self._jobs))
@@ -234,7 +235,7 @@ class Timeline:
             pieces = self._chain.pieces(found, self._jobs, self._embedded)
         if self._is_cut:
             pieces = list(pieces)
-            self._heard = {(p.scored.start, p.scored.end): p.scored for p in pieces}
+            self._heard = _by_times(pieces)
         smoother = Smoother()
         for piece in self._judged(pieces):
             smoother.add(piece.voice, piece.in_context)
@@ -285,3 +286,7 @@ class Timeline:
             samples += block.shape[1]
             self.duration = samples / RATE
             yield block
+
+
+def _by_times(pieces: Iterable[Piece]) -> dict[tuple[float, float], Scored]:
+    return {(piece.scored.start, piece.scored.end): piece.scored for piece in pieces}

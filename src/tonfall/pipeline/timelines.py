@@ -110,5 +110,5 @@ def _segments(chain: Chain, recording: Recording, layout: Layout, jobs: int) -> 
 def _summarised(chain: Chain, recording: Recording, layout: Layout, jobs: int) -> Result:
     """A summary may need the audio again, which is work for whoever has the recording now."""
     timeline = Timeline(chain, recording, layout, jobs, raises=False)
-    timeline.summary()
+    timeline._settle_tie()
     return timeline._finished()
