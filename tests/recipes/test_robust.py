@@ -61,6 +61,21 @@ def test_without_a_penalty_it_is_fishers_discriminant(seed):
     assert np.ptp(head(points.mean(axis=0))) == pytest.approx(0, abs=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_label_of_one_corpus_does_not_stand_for_that_corpus(seed):
+    random, centres = np.random.default_rng(seed), 4 * np.eye(3)
+
+    def speech(labels, offset):
+        classes = np.repeat(labels, 400)
+        return centres[classes] + offset + random.normal(size=(len(classes), 3)), classes
+
+    # The only corpus with the third label also lies further towards it.
+    corpora = [speech([0, 1, 2], [0, 0, 8]), *(speech([0, 1], 0) for _ in range(4))]
+    head = fit_discriminant([moments(*corpus, labels=3) for corpus in corpora], [], 0.01)
+    points, _ = speech([2], 0)
+    assert np.mean(head(points).argmax(axis=1) == 2) > 0.8
+
+
 def test_what_varies_in_ordinary_speech_counts_for_less():
     random = np.random.default_rng(0)
     labelled = [moments(*clouds(random, [2, 2]))]

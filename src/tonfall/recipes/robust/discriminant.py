@@ -13,6 +13,7 @@ _BETWEEN_SPEAKERS, _WITHIN_ORDINARY, _BETWEEN_CORPORA = 0.5, 0.07, 3.0
 # The part of a speaker's mean that stays in the rows, so that a speaker with one label counts.
 _KEPT_OFFSET = 0.5
 _SHRINKAGE, _LEAST_NOISE = 0.5, 0.1
+_BACKFITTING_ROUNDS = 10
 # The logit of a label that a fit had no rows of.
 UNSEEN = -1e3
 
@@ -80,8 +81,7 @@ def fit_discriminant(
         return np.tensordot(shares, values, 1)
 
     label_shares = mixed([corpus.label_shares for corpus in labelled])
-    centres = mixed([corpus.label_shares[:, None] * corpus.label_means for corpus in labelled])
-    centres /= np.maximum(label_shares, 1e-9)[:, None]
+    centres = _label_centres(labelled, shares)
     scatter = mixed([corpus.scatter for corpus in labelled])
     scatter[np.diag_indices_from(scatter)] += penalty
     scatter += _WITHIN_ORDINARY * sum(corpus.scatter for corpus in ordinary)
@@ -101,6 +101,19 @@ def fit_discriminant(
     weight = mixing @ directions.T
     bias = -(mixing * places).sum(axis=1) / 2 - weight @ origin
     return Linear(weight=weight, bias=np.where(seen, bias, UNSEEN))
+
+
+def _label_centres(labelled: list[LabelledMoments], shares: Array) -> Array:
+    """Each label's mean less the offsets of the corpora that have it, by backfitting.
+
+    A label that one corpus alone has would otherwise be given only to speech like that corpus's.
+    """
+    weights = shares[:, None] * [corpus.label_shares for corpus in labelled]
+    means, offsets = np.array([corpus.label_means for corpus in labelled]), np.zeros(1)
+    for _ in range(_BACKFITTING_ROUNDS):
+        centres = np.einsum("cl,clf->lf", weights / weights.sum(axis=0).clip(1e-9), means - offsets)
+        offsets = np.einsum("cl,clf->cf", weights / shares[:, None], means - centres)[:, None]
+    return centres
 
 
 def _second_moment(points: Array, weights: Array) -> Array:
