@@ -14,7 +14,7 @@ from tonfall.recipes.robust.from_labels import HEARD
 
 PRIORS = {"disgust": -0.5, "fear": -0.3, "happiness": 0.4, "surprise": 1.0}
 EMOTION_RECIPES = {
-    "emotion": RobustRecipe(teacher="large", priors=PRIORS),
+    "emotion": RobustRecipe(encoder="fast", teacher="large", priors=PRIORS),
     "emotion-large": RobustRecipe(encoder="large", augment=0, priors=PRIORS),
 }
 

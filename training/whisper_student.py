@@ -12,7 +12,7 @@ from tonfall.encoder.int8_graph import Tensors, quantise
 from tonfall.encoder.whisper_compression import FAST_HALVE_BEFORE
 from tonfall.encoder.whisper_graph import HEAD_WIDTH, HEADS, LAYERS, POOLED_NEURONS, WIDTH
 
-RANK = 48
+RANK = 96
 # Keeps a correction from amplifying the rounding noise of int8 inputs.
 _RIDGE = 0.03
 _CALIBRATION_ROWS = 384
@@ -120,7 +120,7 @@ class Student(nn.Module):
 
     def _attend(self, joined: Tensor, values: int) -> Tensor:
         keys = (joined.shape[2] - values) // 2
-        parts = joined.split([keys, keys, values], 2)
+        parts = joined.float().split([keys, keys, values], 2)
         query, key, value = (part.unflatten(2, (HEADS, -1)).transpose(1, 2) for part in parts)
         mixed = (query @ key.transpose(2, 3) * HEAD_WIDTH**-0.5).softmax(3) @ value
         return mixed.transpose(1, 2).flatten(2)

@@ -8,7 +8,7 @@ import typer
 from tonfall.audio import RATE
 from tonfall.cli.options import DeviceOption, open_model
 from tonfall.cli.output import note
-from tonfall.encoder.front_ends import EncoderFeatures
+from tonfall.encoder.front_ends import EncoderFeatures, FastFeatures
 from tonfall.model.catalogue import STANDARD
 from tonfall.runtime.storage import cache_folder
 
@@ -31,8 +31,9 @@ def command(
     Example: tonfall fetch --model emotion
     """
     noise = np.random.default_rng(0).uniform(-0.1, 0.1, RATE)
-    # `embed` and the voices of `timeline` need this one, whatever the model reads.
-    EncoderFeatures().prepare(device)
+    # `embed` and the voices of `timeline` need these, whatever the model reads.
+    for front_end in (EncoderFeatures(), FastFeatures()):
+        front_end.prepare(device)
     for name in model_names or STANDARD:
         model = open_model(name, device=device)
         model.prepare()

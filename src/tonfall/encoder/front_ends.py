@@ -48,12 +48,12 @@ class NarrowBandFeatures(EncoderFeatures):
 
 
 class FastFeatures(EncoderFeatures):
-    kind: str = "distilled-encoder"
+    kind: str = "fast-whisper-encoder"
     encoder: ClassVar[Encoder] = WHISPER_FAST
 
 
 class NarrowBandFastFeatures(NarrowBandFeatures):
-    kind: str = "narrow-band-distilled-encoder"
+    kind: str = "narrow-band-fast-whisper-encoder"
     encoder: ClassVar[Encoder] = WHISPER_FAST
 
 

@@ -76,4 +76,4 @@ WHISPER_SMALL = Encoder(
     widths=(768, 768, 512),
 )
 # Trained to give nearly the same, from half of the frames and fewer neurons.
-WHISPER_FAST = replace(WHISPER_SMALL, name="encoder-distilled-1", build=_build_fast)
+WHISPER_FAST = replace(WHISPER_SMALL, name="fast-encoder-1", build=_build_fast)

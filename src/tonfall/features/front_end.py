@@ -17,8 +17,8 @@ class FrontEnd(Kinded):
     kinds: ClassVar[dict[str, str]] = {
         "encoder": "tonfall.encoder.front_ends.EncoderFeatures",
         "narrow-band-encoder": "tonfall.encoder.front_ends.NarrowBandFeatures",
-        "distilled-encoder": "tonfall.encoder.front_ends.FastFeatures",
-        "narrow-band-distilled-encoder": "tonfall.encoder.front_ends.NarrowBandFastFeatures",
+        "fast-whisper-encoder": "tonfall.encoder.front_ends.FastFeatures",
+        "narrow-band-fast-whisper-encoder": "tonfall.encoder.front_ends.NarrowBandFastFeatures",
         "large-encoder": "tonfall.encoder.front_ends.LargeFeatures",
         "narrow-band-large-encoder": "tonfall.encoder.front_ends.NarrowBandLargeFeatures",
         "waveform": "tonfall.features.cnn_inputs.Waveform",

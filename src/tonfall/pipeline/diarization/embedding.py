@@ -15,13 +15,13 @@ FRAME = RATE * 80 // 1000
 
 
 def voice_front_end(in_use: Sequence[FrontEnd]) -> EncoderFeatures:
-    """The fast encoder if a head runs it anyway. Its frames are like the small one's."""
-    return FastFeatures() if FastFeatures() in in_use else EncoderFeatures()
+    """The small encoder if a head runs it anyway, and else the fast one. Their frames are alike."""
+    return EncoderFeatures() if EncoderFeatures() in in_use else FastFeatures()
 
 
 def same_speaker_bias(front_end: EncoderFeatures) -> float:
     """Voices lie a little closer in the fast encoder's frames than the weights expect."""
-    return -1.5 if isinstance(front_end, FastFeatures) else 0
+    return -0.5 if isinstance(front_end, FastFeatures) else 0
 
 
 def encode(speech: Speech, front_end: EncoderFeatures) -> Array:
