@@ -11,7 +11,7 @@ from tonfall import read_corpus
 from tonfall.annotations.rttm import read_rttm
 from tonfall.audio import RATE, Window, find_windows, read_audio
 from tonfall.audio.augment import Elsewhere, NarrowBand, Telephone
-from tonfall.encoder.front_ends import EncoderFeatures
+from tonfall.encoder.front_ends import FastFeatures
 from tonfall.features.front_end import Speech
 from tonfall.pipeline.diarization.embedding import FRAME, encode
 from tonfall.pipeline.diarization.splitting import split_at_pauses
@@ -72,7 +72,7 @@ def _split(samples: Array) -> list[Array]:
 
 
 def frames_of(samples: Array) -> Array:
-    return encode(Speech.of(Window(0, len(samples) / RATE, samples)), EncoderFeatures())
+    return encode(Speech.of(Window(0, len(samples) / RATE, samples)), FastFeatures())
 
 
 def speaker_rows(phrases: list[Phrase], random: np.random.Generator) -> Array:

@@ -19,13 +19,7 @@ from tonfall.features.front_end import Speech
 from tonfall.model.fitted import FittedModel, Scorer
 from tonfall.model.folder import checksum
 from tonfall.model.scored import Scored
-from tonfall.pipeline.diarization import (
-    embed,
-    same_speaker_bias,
-    split_by_voice,
-    voice_front_end,
-    whose_voice,
-)
+from tonfall.pipeline.diarization import embed, split_by_voice, voice_front_end, whose_voice
 from tonfall.pipeline.recording import Recording
 from tonfall.pipeline.segmentation import Found, Segmentation, span_windows
 from tonfall.results import Prediction, Voice
@@ -162,7 +156,7 @@ class Chain:
         if not self.baseline or len(voices) < 2:
             return pieces
         clip = [(embed(s, self.voices), s.end - s.start) for s in self.baseline]
-        owner = whose_voice(clip, voices, same_speaker_bias(self.voices))
+        owner = whose_voice(clip, voices)
         return [p if p.voice == owner else replace(p, scored=p.plain) for p in pieces]
 
     def pooled(

@@ -11,9 +11,9 @@ from tonfall.results import Voice
 _SCRAP, _LONGEST_GAP, _LONGEST_SEGMENT = 1.5, 0.35, 8
 
 
-def with_speakers(pieces: Sequence[Piece], count: int | None, bias: float) -> list[Piece]:
+def with_speakers(pieces: Sequence[Piece], count: int | None) -> list[Piece]:
     joined: list[Piece] = []
-    for named in _named(pieces, count, bias):
+    for named in _named(pieces, count):
         if joined and _continues(joined[-1], named):
             joined[-1] += named
         else:
@@ -21,11 +21,11 @@ def with_speakers(pieces: Sequence[Piece], count: int | None, bias: float) -> li
     return joined
 
 
-def _named(pieces: Sequence[Piece], count: int | None, bias: float) -> Iterator[Piece]:
+def _named(pieces: Sequence[Piece], count: int | None) -> Iterator[Piece]:
     parts = [part for piece in pieces for part in piece.parts or [piece]]
     embeddings = [part.embedding for part in parts if part.embedding is not None]
     seconds, levels = [part.scored.seconds for part in parts], [part.level for part in parts]
-    speakers = iter(find_speakers(embeddings, seconds, levels, count, bias))
+    speakers = iter(find_speakers(embeddings, seconds, levels, count))
     for piece in pieces:
         own = [replace(p, voice=Voice(speaker=next(speakers))) for p in piece.parts or [piece]]
         is_one_voice = len({part.voice for part in own}) == 1

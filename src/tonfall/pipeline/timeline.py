@@ -10,7 +10,6 @@ from tonfall.audio import RATE
 from tonfall.errors import AudioError
 from tonfall.model.scored import Scored, pool
 from tonfall.pipeline.chain import Chain, Piece, add_to_pool
-from tonfall.pipeline.diarization import same_speaker_bias
 from tonfall.pipeline.layout import Layout
 from tonfall.pipeline.recording import Recording
 from tonfall.pipeline.segmentation import Place, Segmentation, windows_at
@@ -268,8 +267,7 @@ class Timeline:
     def _judged(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
         """With voices, nothing is known before the whole recording has been heard."""
         if self._finds_voices:
-            bias = same_speaker_bias(self._chain.voices)
-            pieces = with_speakers(list(pieces), self._layout.count, bias)
+            pieces = with_speakers(list(pieces), self._layout.count)
         if self._layout.by_voice:
             pieces = self._chain.by_voice(pieces)
         for piece in pieces:

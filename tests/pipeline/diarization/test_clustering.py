@@ -35,11 +35,6 @@ def test_a_recording_played_in_a_loop_keeps_its_speakers():
     assert find_speakers(embeddings, [2.5] * 800, [1] * 800) == ["1", "2"] * 400
 
 
-def test_a_bias_moves_where_merging_stops():
-    pieces = heard(np.arange(12) % 2), [2.5] * 12, [1] * 12
-    assert [len(set(find_speakers(*pieces, bias=bias))) for bias in (99, 0, -99)] == [1, 2, 4]
-
-
 def test_a_given_count_is_kept():
     speakers = np.arange(12) % 3
     assert [len(set(found(speakers, count=n))) for n in (1, 2, 3, 7, 99)] == [1, 2, 3, 7, 12]

@@ -25,6 +25,8 @@ _HALF_WEIGHT_SECONDS = 1.7
 _MOST_WEIGHT, _MOST_SHARE = 12, 0.07
 # Lends weight in the shortest recordings, or no distance would part voices that speak once each.
 _LENT_WEIGHT = 1.5
+# For two clusters to be one speaker. At even odds, the two voices of some calls are merged.
+_LEAST_LOG_ODDS = 0.25
 
 # Finding them takes longer than clustering a short recording.
 _native_libraries = functools.cache(ThreadpoolController)
@@ -66,23 +68,19 @@ def find_speakers(
     seconds: Sequence[float],
     levels: Sequence[float],
     count: int | None = None,
-    bias: float = 0,
 ) -> list[str]:
-    """A speaker for each piece of speech: "1", "2" and so on, in order of first appearance.
-
-    `bias` is added to the log odds that two clusters are one speaker.
-    """
+    """A speaker for each piece of speech: "1", "2" and so on, in order of first appearance."""
     if len(seconds) < 2 or count == 1:
         return ["1"] * len(seconds)
     clear = _clear(np.array(seconds), np.array(levels))
     # The products are small, and BLAS's threads would spin between them.
     with _limiting, _native_libraries().limit(limits=1, user_api="blas"):
-        labels = _cluster(Points.of(embeddings, seconds), clear, count, bias)
+        labels = _cluster(Points.of(embeddings, seconds), clear, count)
     names = {label: str(number) for number, label in enumerate(dict.fromkeys(labels), 1)}
     return [names[label] for label in labels]
 
 
-def _cluster(points: Points, clear: Array, count: int | None, bias: float) -> Array:
+def _cluster(points: Points, clear: Array, count: int | None) -> Array:
     candidates = clear if len(clear) >= (count or 1) else np.arange(len(points.weight))
     # A long recording is clustered on a sample, which keeps time and memory linear.
     chosen = np.sort(np.random.default_rng(0).permutation(candidates)[:_MOST_CLUSTERED])
@@ -92,7 +90,7 @@ def _cluster(points: Points, clear: Array, count: int | None, bias: float) -> Ar
     sample = sample._replace(weight=sample.weight / copies)
     labels = np.zeros(len(chosen), int)
     for merge in merges(sample, load_weights().same_speaker, count or 1):
-        if merge.labels.max() < count if count else merge.log_odds + bias < 0:
+        if merge.labels.max() < count if count else merge.log_odds < _LEAST_LOG_ODDS:
             labels = merge.labels
             break
     everyone = (points.voice @ directions(sample.means(labels).voice).T).argmax(axis=1)
@@ -103,7 +101,6 @@ def _cluster(points: Points, clear: Array, count: int | None, bias: float) -> Ar
 def whose_voice(
     clip: Sequence[tuple[Array, float]],
     voices: Mapping[Key, Sequence[tuple[Array, float]]],
-    bias: float = 0,
 ) -> Key | None:
     """Which of the voices speaks in the clip, if any. Each comes as (embedding, seconds) pairs."""
     if not voices:
@@ -113,7 +110,7 @@ def whose_voice(
     means = points.means(np.repeat(np.arange(len(groups)), [len(group) for group in groups]))
     evidence = np.stack(_evidence_of_sound(means), axis=2)[0, 1:]
     log_odds = evidence @ load_weights().same_speaker[: evidence.shape[1]]
-    return list(voices)[log_odds.argmax()] if log_odds.max() + bias > 0 else None
+    return list(voices)[log_odds.argmax()] if log_odds.max() > _LEAST_LOG_ODDS else None
 
 
 def merges(points: Points, coefficients: Array, least: int = 1) -> Iterator[Merge]:

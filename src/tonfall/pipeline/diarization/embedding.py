@@ -19,11 +19,6 @@ def voice_front_end(in_use: Sequence[FrontEnd]) -> EncoderFeatures:
     return EncoderFeatures() if EncoderFeatures() in in_use else FastFeatures()
 
 
-def same_speaker_bias(front_end: EncoderFeatures) -> float:
-    """Voices lie a little closer in the fast encoder's frames than the weights expect."""
-    return -0.5 if isinstance(front_end, FastFeatures) else 0
-
-
 def encode(speech: Speech, front_end: EncoderFeatures) -> Array:
     """Three layers side by side, a row for each `FRAME`. The speech keeps its features."""
     assert speech.samples is not None
