@@ -19,7 +19,7 @@ DIRECTIONS = 256
 EXCERPTS = [Excerpt(seed=0), Excerpt(seed=1, then=NarrowBand()), Excerpt(seed=2, then=Elsewhere())]
 WORDS, CHANNELS, SPEAKERS = 0.025, 0.025, 0.01
 # The large encoder is too slow to hear every clip four times.
-EVERY_NTH = {"small": 1, "large": 4}
+EVERY_NTH = {"fast": 1, "small": 1, "large": 4}
 
 
 def main() -> None:

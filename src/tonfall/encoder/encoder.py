@@ -26,7 +26,7 @@ class Encoder:
 
     Attributes:
         name: Names its graphs in the user's cache, so it changes whenever they do.
-        family: Encoders of one family give like features, and share what is fitted to those.
+        short_name: What recipes call it. It also names what is fitted to its features.
         checkpoint: Where its weights come from.
         build: Makes the int8 graph of a stage, by its number, from the weights.
         inputs: From samples at 16 kHz to the graph's (frames, bands).
@@ -38,7 +38,7 @@ class Encoder:
     """
 
     name: str
-    family: str
+    short_name: str
     checkpoint: Checkpoint
     build: Callable[[Weights, int], bytes]
     inputs: Callable[[Array], Array]

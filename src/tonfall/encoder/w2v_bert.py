@@ -71,7 +71,7 @@ def _build(weights: Weights, stage: int) -> bytes:
 # The mean over time of each pooled layer's normalised frames. Spreads and neurons add nothing.
 W2V_BERT_MIDDLE = Encoder(
     name="large-encoder-1",
-    family="large",
+    short_name="large",
     checkpoint=W2V_BERT,
     build=_build,
     inputs=_inputs,

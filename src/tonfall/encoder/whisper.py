@@ -68,7 +68,7 @@ def _build_fast(weights: Weights, stage: int) -> bytes:
 # Statistics over time of layers 2 to 7: for each, 768 means, 768 spreads and 512 neurons.
 WHISPER_SMALL = Encoder(
     name="encoder-2",
-    family="small",
+    short_name="small",
     checkpoint=WHISPER,
     build=_build_small,
     inputs=log_mel,
@@ -76,4 +76,4 @@ WHISPER_SMALL = Encoder(
     widths=(768, 768, 512),
 )
 # Trained to give nearly the same, from half of the frames and fewer neurons.
-WHISPER_FAST = replace(WHISPER_SMALL, name="fast-encoder-1", build=_build_fast)
+WHISPER_FAST = replace(WHISPER_SMALL, name="fast-encoder-1", short_name="fast", build=_build_fast)

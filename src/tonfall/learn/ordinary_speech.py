@@ -25,7 +25,7 @@ class Variation:
 
 
 def variation_file(encoder: Encoder, kind: str) -> Path:
-    return Path(__file__).with_name(f"{encoder.family}-{kind}.safetensors")
+    return Path(__file__).with_name(f"{encoder.short_name}-{kind}.safetensors")
 
 
 @functools.cache
