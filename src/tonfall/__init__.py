@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tonfall.results.summary import Summary, summarise
     from tonfall.results.summary_list import Summaries
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 configure_libraries()
 

@@ -1,0 +1,73 @@
+"""Models that a release saved keep opening and keep their scores.
+
+Release 0.1.0 made what is in `format_1`, and 0.2.0 what is in `format_2`. Apart from the built-in
+ones, the models were trained on `synthetic.write_corpus`. The quadratic part of
+`format_2/encoder` is cut to two components, for its size. Never save them again.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from synthetic import SAMPLE, STYLES, sample, silence, utterance
+
+import tonfall
+from tonfall.audio import RATE
+from tonfall.features.front_end import FrontEnd
+from tonfall.recipes import RECIPES
+
+HERE = Path(__file__).parent
+FORMATS = sorted(HERE.glob("format_*"))
+SCORES = {
+    f"{folder.name}/{name}": scores
+    for folder in FORMATS
+    for name, scores in json.loads((folder / "scores.json").read_text()).items()
+}
+FEATURES = {k: v for f in FORMATS for k, v in load_file(f / "features.safetensors").items()}
+
+
+def slack(name):
+    """Processors round int8 products differently, which adds up in the large encoder's layers."""
+    return 0.1 if "large" in name else 0.03
+
+
+def record_of(model, case):
+    if case == "sample":
+        return model.predict(SAMPLE)
+    if case == "anger against neutral":
+        return model.predict(utterance("anger", 9), RATE, neutral=utterance("neutral", 9))
+    if case == "anger in a talk":
+        turns = [np.append(utterance(style, 9), silence(1)) for style in STYLES]
+        return model.timeline(np.concatenate(turns), RATE, speakers=1)[0]
+    return model.predict(utterance(case, 9), RATE)
+
+
+def values_of(record):
+    ratings = {"arousal": record.arousal, "valence": record.valence} | (record.ratings or {})
+    return record.scores | {name: value for name, value in ratings.items() if value is not None}
+
+
+@pytest.mark.parametrize("name", SCORES)
+def test_it_opens_and_gives_the_scores_it_gave(name):
+    model = tonfall.load(HERE / name)
+    for case, scores in SCORES[name].items():
+        assert values_of(record_of(model, case)) == pytest.approx(scores, abs=slack(name)), case
+
+
+@pytest.mark.parametrize("name", ["format_1/encoder-confident", "format_2/encoder"])
+def test_the_pinned_scores_depend_on_the_speech(name):
+    assert all(SCORES[name][style][style] > 0.9 for style in STYLES)
+
+
+def test_the_latest_format_has_every_recipe():
+    assert {folder.name for folder in FORMATS[-1].iterdir()} >= set(RECIPES)
+
+
+@pytest.mark.parametrize("kind", FEATURES)
+def test_an_encoder_gives_the_features_it_gave(kind):
+    pinned, found = FEATURES[kind].astype(np.float32), FrontEnd.class_of(kind)()(sample())
+    others = [v for k, v in FEATURES.items() if k != kind and v.shape == pinned.shape]
+    nearest = min(np.linalg.norm(found - other) for other in others)
+    assert np.linalg.norm(found - pinned) < min(slack(kind) * np.linalg.norm(pinned), 0.3 * nearest)
