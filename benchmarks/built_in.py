@@ -93,7 +93,7 @@ def ordinary(corpora: Path, name: str = "emotion") -> None:
 def variants(corpora: Path) -> None:
     from build_models import EMOTION_RECIPES, emotion_corpus
 
-    for encoder, teacher in (("small", None), ("fast", None), ("fast", "large")):
+    for encoder, teacher in (("small", None), ("small", "large"), ("fast", None)):
         recipe = get_recipe(EMOTION_RECIPES["emotion"], encoder=encoder, teacher=teacher)
         model, scores = recipe.fit(emotion_corpus(corpora), WORKSPACE), []
         for name in UNSEEN:

@@ -1,6 +1,6 @@
 """tonfall against an earlier release and its peers, as whole processes on the same files and cores.
 
-python benchmarks/speed.py EMODB_FOLDER [--release FOLDER|REVISION]      needs the `bench` extra
+python benchmarks/speed.py CLIPS_FOLDER [--release FOLDER|REVISION]      needs the `bench` extra
 """
 
 import argparse
@@ -80,7 +80,7 @@ def compare(options: argparse.Namespace, scratch: Path) -> None:
             measure(*version, job, short)
 
     def run(title: str, job: str, path: Path | str, rivals: dict[str, str], audio: float) -> None:
-        commands = {name: [*version, job, path] for name, version in versions.items()}
+        commands = {name: [*version, *job.split(), path] for name, version in versions.items()}
         chosen = [rival for peer, rival in rivals.items() if peer in options.peers]
         race(title, commands | {r: [*PEER, r, path] for r in chosen}, options.rounds, audio)
 
@@ -90,7 +90,8 @@ def compare(options: argparse.Namespace, scratch: Path) -> None:
     run("timeline", "timeline", options.folder, smile, seconds)
     # openSMILE would give a single file one core, so it runs only on the clips.
     recording = joined(list(lengths), scratch / "long")
-    for job in ("predict", "timeline"):
+    # A table ends with a summary, which may have a near tie to settle.
+    for job in ("predict", "timeline", "timeline --format jsonl"):
         run(f"{job}, the clips joined into one recording", job, recording, {}, seconds)
     cold = {"wav2vec2": "wav2vec2-transformers"}
     run("predict, one clip of about 3 s", "predict", short, cold, lengths[short])
