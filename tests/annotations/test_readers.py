@@ -44,6 +44,11 @@ def test_every_format_gives_the_same_lines(read, name, windows):
     assert read(name, text) == LINES
 
 
+def test_webvtt_escapes_are_resolved_once(read):
+    cue = "WEBVTT\n\n00:00.500 --> 00:01.700\n<v R&amp;amp;D>type &amp;lt;b&amp;gt;\n"
+    assert read("a.vtt", cue) == [Span(0.5, 1.7, "R&amp;D", "type &lt;b&gt;")]
+
+
 def test_praat_saves_other_scripts_as_utf_16(tmp_path):
     (tmp_path / "a.TextGrid").write_text(FILES["a.TextGrid"], "utf-16")
     assert Annotations(tmp_path).spans_of("a.wav", alone=False) == LINES

@@ -40,6 +40,17 @@ def test_tags_after_the_samples_are_not_sound(tag):
     assert len(read_audio(written("WAV", sample()) + tag)) == len(sample())
 
 
+@pytest.mark.parametrize("format", ["WAV", "FLAC"])
+def test_a_title_need_not_be_utf_8(format):
+    file = io.BytesIO()
+    with soundfile.SoundFile(file, "w", RATE, 1, format=format) as writer:
+        writer.title = "Mxller"
+        writer.write(sample())
+    as_windows_saves = file.getvalue().replace(b"Mxller", "Müller".encode("cp1252"))
+    assert as_windows_saves != file.getvalue()
+    np.testing.assert_allclose(read_audio(as_windows_saves), sample(), atol=1e-4)
+
+
 @pytest.mark.parametrize("format", ["MP3", "OGG", "WAV"])
 def test_joined_files_of_different_rates_and_channels(format):
     pair = written(format, sample()) + written(format, np.outer(sample(), [1, 1]), 2 * RATE)

@@ -27,7 +27,7 @@ def muxed(format, codec, *tracks, video=False, layout="mono", languages=()):
             container.mux(picture.encode(av.VideoFrame(32, 32, "yuv420p")) + picture.encode(None))
         for sound, track in zip(sounds, tracks, strict=True):
             for seconds, samples in track.items():
-                planes = np.tile(samples, (sound.channels, 1))
+                planes = np.tile(samples, (sound.codec_context.channels, 1))
                 frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
                 frame.sample_rate, frame.pts = RATE, seconds * RATE
                 container.mux(sound.encode(frame))

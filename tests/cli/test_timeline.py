@@ -2,7 +2,6 @@
 
 import base64
 import csv
-import html
 import io
 import json
 import re
@@ -51,14 +50,9 @@ def test_csv(written, segments):
 
 
 def test_webvtt(written, segments):
-    def seconds(time):
-        return np.dot(time.to_tuple(), [3600, 60, 1, 0.001])
-
     cues = webvtt.from_string(written("-f", "vtt"))
-    assert [(html.unescape(cue.voice), cue.text) for cue in cues] == [
-        (s.speaker, s.emotion) for s in segments
-    ]
-    times = [(seconds(cue.start_time), seconds(cue.end_time)) for cue in cues]
+    assert [(cue.voice, cue.text) for cue in cues] == [(s.speaker, s.emotion) for s in segments]
+    times = [(cue.start_in_milliseconds / 1000, cue.end_in_milliseconds / 1000) for cue in cues]
     assert np.allclose(times, [(s.start, s.end) for s in segments])
 
 
@@ -138,7 +132,7 @@ def test_the_wheel_sets_opposites_opposite_and_tells_absent_from_zero():
 
 def test_subrip(written, segments):
     cues = webvtt.from_buffer(io.StringIO(written("-f", "srt")), format="srt")
-    assert [cue.raw_text.replace("\u2060", "") for cue in cues] == [
+    assert [cue.text.replace("\u2060", "") for cue in cues] == [
         f"[{s.speaker}]: {s.emotion}" for s in segments
     ]
     assert "<b>" not in written("-f", "srt")

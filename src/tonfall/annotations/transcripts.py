@@ -1,6 +1,5 @@
 """Transcripts as their programs save them. Each line becomes a span."""
 
-import html
 import json
 import re
 from pathlib import Path
@@ -43,10 +42,10 @@ def read_webvtt(path: Path) -> SpansByRecording:
     content = path.read_text("utf-8-sig")
     cues = [
         (
-            _seconds(cue.start_time),
-            _seconds(cue.end_time),
-            cue.voice and html.unescape(cue.voice),
-            html.unescape(cue.text).replace("\n", " "),
+            cue.start_in_milliseconds / 1000,
+            cue.end_in_milliseconds / 1000,
+            cue.voice,
+            cue.text.replace("\n", " "),
         )
         for cue in webvtt.from_string(content).captions
     ]
@@ -128,8 +127,3 @@ def _by_start(lines: list[Any], path: Path) -> SpansByRecording:
 
 def _speaker_of(tier: str) -> str | None:
     return None if _NOT_A_SPEAKER.fullmatch(tier) else tier
-
-
-def _seconds(time: Any) -> float:
-    hours, minutes, seconds, milliseconds = time.to_tuple()
-    return (((hours * 60 + minutes) * 60 + seconds) * 1000 + milliseconds) / 1000

@@ -94,7 +94,7 @@ def _open(part: Part, options: dict[str, str] = _OPTIONS) -> Any:
     options = _QUICK_OPTIONS if part.at(8, 4) == b"WAVE" else options
     reader: Any = dataclasses.replace(part)
     try:
-        return av.open(reader, "r", options=options, metadata_errors="ignore")
+        return av.open(reader, "r", options=options)
     except av.FFmpegError as error:
         raise AudioError("it is not audio in a known format, or its header is damaged") from error
 
@@ -115,7 +115,7 @@ def _choose_tracks(container: Any) -> list[Any]:
         streams = [stream for stream in streams if stream.language == default.language]
     if len(streams) > _MOST_TRACKS:
         raise AudioError(f"it has {len(streams)} sound tracks, and the limit is {_MOST_TRACKS}")
-    _check_channels(sum(stream.channels for stream in streams))
+    _check_channels(sum(stream.codec_context.channels for stream in streams))
     return streams
 
 
