@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from tonfall.runtime.arrays import Array, sliding_windows
+from tonfall.runtime.fourier import frame_power
 from tonfall.runtime.onnx_session import Session, cached_graph, open_session
 
 FRAME = 512
@@ -12,8 +13,6 @@ CONTEXT = 64
 
 # The network reads four overlapping pieces of a frame with its context, mirrored at the end.
 _PIECE, _MIRRORED = 256, 64
-# Hann's. NumPy's FFT is far faster on float32 when it normalises, which the factor undoes.
-_TAPER = _PIECE * np.hanning(_PIECE + 1)[:-1].astype(np.float32)
 
 
 @functools.cache
@@ -41,8 +40,8 @@ class Silero:
         if not len(frames):
             return np.zeros(0, np.float32)
         mirrored = np.concatenate([frames, frames[:, -2 : -2 - _MIRRORED : -1]], axis=1)
-        pieces = sliding_windows(mirrored, _PIECE, _PIECE // 2) * _TAPER
-        spectra = np.abs(np.fft.rfft(pieces, norm="forward")).reshape(len(frames), -1)
+        pieces = sliding_windows(mirrored, _PIECE, _PIECE // 2).reshape(-1, _PIECE)
+        spectra = np.sqrt(frame_power(pieces, "hann", _PIECE)).reshape(len(frames), -1)
         inputs = {"spectra": spectra, "hidden": self._hidden, "cell": self._cell}
         speech, self._hidden, self._cell = _session().run(None, inputs)
         return speech[:, 0]

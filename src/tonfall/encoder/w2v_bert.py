@@ -9,8 +9,8 @@ from tonfall.encoder.checkpoints import W2V_BERT
 from tonfall.encoder.encoder import Encoder
 from tonfall.encoder.weights import Weights
 from tonfall.features.framing import at_unit_level, split_frames
-from tonfall.features.spectral import frame_power
 from tonfall.runtime.arrays import Array
+from tonfall.runtime.fourier import frame_power
 
 FIRST_POOLED, LAST_POOLED = 10, 16
 

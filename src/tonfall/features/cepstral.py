@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from tonfall.errors import UsageError
-from tonfall.features.framing import as_map, fft_size_for, read_only, require_positive
+from tonfall.features.framing import as_map, fft_size_for, require_positive
 from tonfall.features.spectral import decibels, mel_filters, power_spectrogram
-from tonfall.runtime.arrays import Array
+from tonfall.runtime.arrays import Array, read_only
 
 _DYNAMIC_RANGE_DB = 80.0
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from tonfall.errors import UsageError
-from tonfall.features.framing import as_map, read_only, require_positive
-from tonfall.runtime.arrays import Array
+from tonfall.features.framing import as_map, require_positive
+from tonfall.runtime.arrays import Array, read_only
 
 _SEMITONES = 12
 _A0_HZ = 27.5

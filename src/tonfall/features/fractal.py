@@ -10,10 +10,9 @@ from tonfall.features.framing import (
     MAP_HOP,
     as_signal,
     pad_for_frames,
-    read_only,
     split_frames,
 )
-from tonfall.runtime.arrays import Array
+from tonfall.runtime.arrays import Array, read_only
 
 # Katz's ratio has a pole where a frame's extent equals its mean step.
 _HIGHEST_DIMENSION = 20

@@ -1,11 +1,11 @@
-"""Cutting a signal into frames, and the windows that taper them."""
+"""Cutting a signal into frames, and the checks that features share."""
 
 from typing import Literal
 
 import numpy as np
 
 from tonfall.errors import UsageError, unknown_name
-from tonfall.runtime.arrays import Array, sliding_windows
+from tonfall.runtime.arrays import Array, read_only, sliding_windows
 
 PadMode = Literal["constant", "reflect", "edge"]
 
@@ -14,8 +14,6 @@ MAP_FRAME_SIZE = 512
 MAP_HOP = 112
 
 _PAD_MODES = ("constant", "reflect", "edge")
-_COSINE_WINDOW_MEANS = {"hann": 0.5, "hamming": 0.54, "rectangular": 1.0}
-_TUKEY_TAPERED_SHARE = 0.25
 
 
 def as_signal(samples: Array) -> Array:
@@ -63,12 +61,6 @@ def require_band(low: float, high: float, rate: int) -> None:
         )
 
 
-def read_only(array: Array) -> Array:
-    """Protect an array whose memory is shared."""
-    array.flags.writeable = False
-    return array
-
-
 def pad_for_frames(
     signal: Array, *, size: int, center: bool = False, pad_mode: PadMode = "constant"
 ) -> Array:
@@ -92,15 +84,3 @@ def split_frames(
     require_positive(size=size, hop=hop)
     padded = pad_for_frames(signal, size=size, center=center, pad_mode=pad_mode)
     return read_only(sliding_windows(padded, size, hop))
-
-
-def window_weights(name: str, size: int) -> Array:
-    """A periodic window. Harris (1978), "On the use of windows for harmonic analysis"."""
-    phase = np.arange(size) / size
-    if name == "tukey":
-        ramp = np.minimum(2 * np.minimum(phase, 1 - phase) / _TUKEY_TAPERED_SHARE, 1)
-        return 0.5 - 0.5 * np.cos(np.pi * ramp)
-    if name not in _COSINE_WINDOW_MEANS:
-        raise unknown_name("window", name, [*_COSINE_WINDOW_MEANS, "tukey"])
-    mean = _COSINE_WINDOW_MEANS[name]
-    return mean - (1 - mean) * np.cos(2 * np.pi * phase)

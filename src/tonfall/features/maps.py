@@ -12,8 +12,9 @@ from tonfall.features.framing import (
     require_positive,
     split_frames,
 )
-from tonfall.features.spectral import POWER_FLOOR, frame_power
+from tonfall.features.spectral import POWER_FLOOR
 from tonfall.runtime.arrays import Array
+from tonfall.runtime.fourier import frame_power
 
 
 def log_spectrogram(

@@ -8,18 +8,15 @@ from tonfall.errors import UsageError
 from tonfall.features.framing import (
     PadMode,
     as_signal,
-    read_only,
     require_band,
     require_positive,
     split_frames,
-    window_weights,
 )
-from tonfall.runtime.arrays import Array
+from tonfall.runtime.arrays import Array, read_only
+from tonfall.runtime.fourier import frame_power
 
 # Keeps the logarithm of silence finite.
 POWER_FLOOR = 1e-10
-# Buffers of this size stay in the processor's cache, and bound the memory of long signals.
-_SAMPLES_PER_BATCH = 2**16
 
 # Slaney's mel scale is linear up to a knee and logarithmic above it.
 _KNEE_HZ = 1000.0
@@ -65,38 +62,6 @@ def power_spectrogram(
     )
     start = (fft_size - window_size) // 2
     return frame_power(frames[:, start : start + window_size], window, fft_size)
-
-
-def frame_power(frames: Array, window: str, fft_size: int) -> Array:
-    """The power spectra of tapered frames, filled up with zeros to `fft_size`."""
-    width = frames.shape[1]
-    tapers = _batch_tapers(window, width, fft_size)
-    power = np.empty((len(frames), fft_size // 2 + 1), np.float32)
-    step = min(len(frames), len(tapers))
-    # One allocation for both buffers: the allocator keeps it for the next call, where it returns
-    # two smaller ones to the system and faults their pages in again.
-    scratch = np.empty(step * (2 * power.shape[1] + fft_size), np.float32)
-    spectra: Array = scratch[: -step * fft_size].view(np.complex64).reshape(step, -1)
-    tapered = scratch[-step * fft_size :].reshape(step, -1)
-    tapered[:, width:] = 0
-    for start in range(0, len(frames), step):
-        count = min(step, len(frames) - start)
-        tapered[:count, :width] = frames[start : start + count]
-        tapered[:count] *= tapers[:count]
-        np.fft.rfft(tapered[:count], norm="forward", out=spectra[:count])
-        parts = spectra[:count].view(np.float32).ravel()
-        np.square(parts, out=parts)
-        np.add(parts[::2], parts[1::2], out=power[start : start + count].ravel())
-    return power
-
-
-@lru_cache(maxsize=32)
-def _batch_tapers(window: str, window_size: int, fft_size: int) -> Array:
-    """The window once for each frame of a batch: a flat product is faster than a broadcast."""
-    taper = np.zeros(fft_size, np.float32)
-    # NumPy's FFT is far faster on float32 when it normalises, so the taper undoes that division.
-    taper[:window_size] = fft_size * window_weights(window, window_size)
-    return read_only(np.tile(taper, (max(1, _SAMPLES_PER_BATCH // fft_size), 1)))
 
 
 def decibels(power: Array, *, dynamic_range: float | None = None) -> Array:

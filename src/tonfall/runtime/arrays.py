@@ -8,6 +8,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def read_only(array: Array) -> Array:
+    """Protect an array whose memory is shared."""
+    array.flags.writeable = False
+    return array
+
+
 def softmax(logits: Array) -> Array:
     """Probabilities along the last axis."""
     powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
