@@ -9,6 +9,9 @@ from pathlib import Path, PurePosixPath
 def configure_libraries() -> None:
     # As it is imported, ONNX Runtime would store a device id and start to report to Microsoft.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    # Until glibc has seen a large block freed, it returns each file's buffers to the system, and
+    # faulting them in again takes a third of the time of decoding a short clip.
+    bytes(8 << 20)
     # BLAS and OpenMP start a thread for each core of the host, whatever the quota.
     if cpu_quota() is not None and "OMP_NUM_THREADS" not in os.environ:
         from threadpoolctl import ThreadpoolController
