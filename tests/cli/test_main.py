@@ -14,6 +14,7 @@ def test_wildcards_are_expanded_on_windows(silent_file, tmp_path, monkeypatch, c
     argv = ["tonfall", "predict", "*.wav", "take[1].flac", "--format", "json"]
     windows = SimpleNamespace(**vars(sys) | {"platform": "win32", "argv": argv})
     monkeypatch.setattr(cli, "sys", windows)
+    monkeypatch.setattr(cli, "allow_forks", lambda: None)
     with pytest.raises(SystemExit):
         cli.main()
     files = [record["file"] for record in json.loads(capsys.readouterr().out)]

@@ -206,14 +206,15 @@ def test_a_near_tie_is_settled_as_predict_settles_it(emotion_model, monkeypatch)
     speech = sample()
     turns = [(0, 1.8, "a"), (1.8, 4, "b")]
     expected = emotion_model.predict(speech, RATE).scores
-    monkeypatch.setattr("tonfall.pipeline.timeline._NEAR_TIE", 0)
+    monkeypatch.setattr("tonfall.pipeline.tiebreak._LEAST_LEAD", 0)
+    monkeypatch.setattr("tonfall.pipeline.tiebreak._SHORT_LEAD", 0)
     assert emotion_model.timeline(speech, RATE, speakers=turns).summary()[0].scores != expected
-    monkeypatch.setattr("tonfall.pipeline.timeline._NEAR_TIE", 1)
+    monkeypatch.setattr("tonfall.pipeline.tiebreak._LEAST_LEAD", 1)
     assert emotion_model.timeline(speech, RATE, speakers=turns).summary()[0].scores == expected
 
 
 def test_a_near_tie_hears_only_the_cut_windows_again(emotion_model, call, monkeypatch):
-    monkeypatch.setattr("tonfall.pipeline.timeline._NEAR_TIE", 1)
+    monkeypatch.setattr("tonfall.pipeline.tiebreak._LEAST_LEAD", 1)
     timeline = emotion_model.timeline(call.mono, speakers=[(0, 3.3, "a"), (3.3, 7, "b")])
     expected, _ = emotion_model.predict(call.mono), len(timeline)
     monkeypatch.setattr("tonfall.audio.segment.Segmenter.push", pytest.fail)
@@ -240,8 +241,8 @@ def test_windows_are_found_again_by_their_places(seed):
 def test_saving_only_segments_does_not_hear_them_again(
     emotion_model, monkeypatch, tmp_path, ending
 ):
-    monkeypatch.setattr("tonfall.pipeline.timeline._NEAR_TIE", 1)
-    monkeypatch.setattr("tonfall.pipeline.timeline.windows_at", pytest.fail)
+    monkeypatch.setattr("tonfall.pipeline.tiebreak._LEAST_LEAD", 1)
+    monkeypatch.setattr("tonfall.pipeline.tiebreak.windows_at", pytest.fail)
     timeline = emotion_model.timeline(sample(), RATE, speakers=[(0, 1.8, "a"), (1.8, 4, "b")])
     timeline.save(path := tmp_path / f"out.{ending}")
     assert len(path.read_text().splitlines()) == 2 + (ending == "csv")

@@ -13,6 +13,7 @@ import typer
 
 from tonfall import __version__
 from tonfall.errors import TonfallError, UsageError
+from tonfall.runtime.forks import allow_forks
 
 COMMANDS = [
     "predict",
@@ -78,6 +79,7 @@ def main(arguments: list[str] | None = None) -> None:
         # Modules stay to the end. Searching them for garbage is a fifth of a short run.
         gc.freeze()
         gc.enable()
+        allow_forks()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"

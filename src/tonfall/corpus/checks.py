@@ -106,9 +106,8 @@ def _listen(corpus: Corpus, jobs: int | None) -> Iterator[tuple[int, _Sound | st
     for index, clip in enumerate(corpus):
         by_file[clip.path].append(index)
     groups = ([corpus[index] for index in indices] for indices in by_file.values())
-    for indices, sounds in zip(
-        by_file.values(), ordered_map(_sounds_in_file, groups, jobs=jobs), strict=True
-    ):
+    heard = ordered_map(_sounds_in_file, groups, jobs=jobs, may_fork=True)
+    for indices, sounds in zip(by_file.values(), heard, strict=True):
         yield from zip(indices, sounds, strict=True)
 
 

@@ -41,6 +41,11 @@ def _cache_in(folder: Path) -> FeatureCache:
     return FeatureCache()
 
 
+def has_opened_cache() -> bool:
+    """Such a process must not fork workers: SQLite's locks do not carry over to them."""
+    return _cache_in.cache_info().currsize > 0
+
+
 def extract_file(job: FileJob) -> dict[tuple[Span, View], Extraction] | str:
     """The features of each span in each view, or a sentence that says why there are none."""
     cache = _cache_in(cache_folder())

@@ -153,7 +153,8 @@ class Batch:
             first = list(itertools.islice(jobs, _FEW_PER_CORE * cores))
             jobs, each = itertools.chain(first, jobs), _threads_each(len(first), cores)
         call = partial(_call, work, self.chain, each)
-        return ordered_map(call, jobs, jobs=self.jobs, executor=self.executor)
+        may_fork = self.chain.device == "cpu" and self.inputs.are_files
+        return ordered_map(call, jobs, jobs=self.jobs, executor=self.executor, may_fork=may_fork)
 
 
 def _stamp(job: Job, settings: object) -> str:

@@ -47,7 +47,6 @@ class Piece:
     level: float = 0.0
     embedding: Array | None = None
     parts: Sequence["Piece"] = ()
-    is_whole_window: bool = True
 
     def __add__(self, other: "Piece") -> "Piece":
         scored, embedding = self.scored + other.scored, self.embedding
@@ -97,8 +96,11 @@ class Chain:
         return self.score(found, speech, embed(speech, self.voices) if embedded else None)
 
     def score(self, found: Found, speech: Speech, embedding: Array | None) -> Piece:
-        scored = self.scorer(speech)
-        plain = self.fitted.score(speech) if self.baseline else scored
+        plain = scored = self.scorer(speech)
+        if scored.neutral is not None:  # The clip is left to the context; the head did without it.
+            plain = replace(scored, neutral=None)
+        elif self.baseline:
+            plain = self.fitted.score(speech)
         level = 0.0 if embedding is None or speech.samples is None else float(speech.samples.std())
         return Piece(
             found.voice, found.settled, found.span, scored, plain, scored, level, embedding
@@ -114,17 +116,11 @@ class Chain:
 
         def phrases(one: Found) -> list[Piece]:
             return [
-                replace(
-                    self.score(one, speech, embedding),
-                    parts=[self.score(one, *part) for part in parts],
-                    is_whole_window=speech.samples is one.window.samples and not parts,
-                )
-                for (speech, embedding), *parts in split_by_voice(
-                    one.window, self.device, self.voices
-                )
+                replace(self.score(one, *whole), parts=[self.score(one, *part) for part in parts])
+                for whole, *parts in split_by_voice(one.window, self.device, self.voices)
             ]
 
-        for pieces in ordered_map(phrases, found, jobs=jobs):
+        for pieces in ordered_map(phrases, found, jobs=jobs, may_fork=self.device == "cpu"):
             yield from pieces
 
     def span_pieces(
@@ -165,15 +161,16 @@ class Chain:
         """The windows taken together: of each clip by its number, or else of each channel."""
         pools: dict[Any, Scored] = {}
         segmentation = Segmentation(split=split)
+        blocks = recording.blocks(jobs)
         if recording.clips and split:
             raise UsageError("A corpus's spans are judged with their channels mixed.")
         if recording.clips:
-            pieces = self.span_pieces(recording.blocks(), recording.clips, jobs)
+            pieces = self.span_pieces(blocks, recording.clips, jobs)
         elif split and self.baseline:
-            embedded = self.pieces(segmentation.follow(recording.blocks()), jobs, embedded=True)
+            embedded = self.pieces(segmentation.follow(blocks), jobs, embedded=True)
             pieces = iter(self._with_own_baseline(list(embedded)))
         else:
-            pieces = self.pieces(segmentation.follow(recording.blocks()), jobs)
+            pieces = self.pieces(segmentation.follow(blocks), jobs)
         for piece in pieces:
             add_to_pool(pools, piece.span if recording.clips else piece.voice, piece.scored)
         return {key: pools.get(key) for key in range(len(recording.clips)) or segmentation.voices}

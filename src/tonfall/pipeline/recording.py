@@ -17,6 +17,7 @@ from tonfall.audio.decode import Span as Times
 from tonfall.audio.tracks import stated_seconds
 from tonfall.errors import AudioError
 from tonfall.runtime.arrays import Array
+from tonfall.runtime.parallel import read_ahead
 from tonfall.runtime.progress import Track
 
 Watcher = Callable[[Iterator[Array]], Iterator[Array]]
@@ -49,13 +50,15 @@ class Recording:
     def between(self, start: float | None, end: float | None) -> "Recording":
         return self if start is None and end is None else replace(self, clips=((start, end),))
 
-    def blocks(self) -> Iterator[Array]:
-        """(channels, samples) at 16 kHz, from the beginning."""
+    def blocks(self, jobs: int | None = 1) -> Iterator[Array]:
+        """(channels, samples) at 16 kHz, from the beginning. `jobs` are the cores to spare."""
         if self.problem:
             raise AudioError(self.problem)
+        blocks = read_channels(self.source, self.rate)
         if _is_binary_file(self.source):
             self.source.seek(0)
-        blocks = read_channels(self.source, self.rate)
+        elif isinstance(self.source, str | os.PathLike):
+            blocks = read_ahead(blocks, jobs)
         try:
             yield from self.watcher(blocks) if self.watcher else blocks
         except AudioError as error:

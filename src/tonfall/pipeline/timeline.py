@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Self, overload
 from tonfall.annotations import Span
 from tonfall.audio import RATE
 from tonfall.errors import AudioError
-from tonfall.model.scored import Scored, pool
+from tonfall.model.scored import Scored
 from tonfall.pipeline.chain import Chain, Piece, add_to_pool
 from tonfall.pipeline.layout import Layout
 from tonfall.pipeline.recording import Recording
-from tonfall.pipeline.segmentation import Place, Segmentation, windows_at
+from tonfall.pipeline.segmentation import Place, Segmentation
 from tonfall.pipeline.smoothing import Smoother
 from tonfall.pipeline.speakers import with_speakers
+from tonfall.pipeline.tiebreak import Tiebreak, is_near_tie
 from tonfall.pipeline.turns import Turns
 from tonfall.results import Prediction, Voice
 from tonfall.results.destination import FilePath, as_output, protect_inputs
@@ -27,9 +28,6 @@ from tonfall.runtime.arrays import Array
 
 if TYPE_CHECKING:
     import pandas
-
-# Cutting speech by voice moves the pooled scores a little, which seldom overturns a larger lead.
-_NEAR_TIE = 0.2
 
 
 class Timeline:
@@ -66,12 +64,10 @@ class Timeline:
         self._finds_voices = layout.by_voice and not is_named
         self._tells_apart = self._finds_voices and layout.count != 1
         self._embedded = self._tells_apart or (layout.by_voice and bool(chain.baseline))
-        self._is_cut = turns is not None and spans is None
         self._pools: dict[Voice, Scored] = {}
-        self._heard: dict[tuple[float, float], Scored] = {}
         self._overall: dict[Voice, Prediction] = {}
-        # The uncut windows, for as long as a summary may need them to settle a near tie.
-        self._places: list[Place] = []
+        # Kept for as long as a summary may need it.
+        self._tiebreak: Tiebreak | None = None
         self._records: list[Prediction] = []
         self._remaining: Iterator[Prediction] | None = None
         self._lock = threading.Lock()
@@ -149,7 +145,7 @@ class Timeline:
     def blocks(self) -> Iterator[Array]:
         """The audio once more, up to any damage: (channels, samples) blocks at 16 kHz."""
         try:
-            yield from self._recording.blocks()
+            yield from self._recording.blocks(self._jobs)
         except AudioError as error:
             self.error = error
 
@@ -159,7 +155,7 @@ class Timeline:
         return {
             "records": records,
             "overall": [[voice, record.to_dict()] for voice, record in self._overall.items()],
-            "places": self._places,
+            "places": self._tiebreak and self._tiebreak.places,
             "duration": self.duration,
             "error": self.error and str(self.error),
         }
@@ -168,7 +164,8 @@ class Timeline:
         """Takes over what another process or an earlier run has `_finished`."""
         self._records = [Prediction(**row) for row in finished["records"]]
         self._overall = {Voice(*voice): Prediction(**row) for voice, row in finished["overall"]}
-        self._places = [Place(*place) for place in finished["places"]]
+        if places := finished["places"]:
+            self._tiebreak = Tiebreak([Place(*place) for place in places])
         self.duration = finished["duration"]
         self.error = AudioError(finished["error"]) if finished["error"] else None
         self._remaining = iter(())
@@ -178,28 +175,21 @@ class Timeline:
     def _inputs(self) -> list[object]:
         return [self._recording.source, *self._chain.files, *self._files]
 
-    def _needs_whole_windows(self, pooled: Prediction | None) -> bool:
-        """Whether `predict`, which does not cut by voice, might name another label."""
-        if not (self._is_cut and pooled and pooled.emotion) or self._chain.baseline or self.error:
-            return False
-        *_, second, first = 0, *sorted((pooled.scores or {}).values())
-        return first - second < _NEAR_TIE
-
     def _settle_tie(self) -> None:
-        """Pools the uncut windows if it must. Only those that were cut are encoded again."""
-        if len(self) and (places := self._places):
-            cut = [place for place in places if place[:2] not in self._heard]
-            again = self._chain.pieces(windows_at(self._recording.blocks(), cut), self._jobs)
-            heard = self._heard | _by_times(again)
-            self._overall[Voice()] = self._chain.fitted.record(pool(heard[p[:2]] for p in places))
-            self._places = []
+        if len(self):
+            self._use_tiebreak()
+
+    def _use_tiebreak(self) -> None:
+        if tiebreak := self._tiebreak:
+            self._overall[Voice()] = tiebreak.settle(self._chain, self._recording, self._jobs)
+            self._tiebreak = None
 
     def _has(self, place: int) -> bool:
         with self._lock:
             if place < len(self._records):
                 return True
             if self._remaining is None:
-                self._records, self._pools, self._places = [], {}, []
+                self._records, self._pools = [], {}
                 self._remaining = self._work()
             try:
                 while len(self._records) <= place and (record := next(self._remaining, None)):
@@ -217,24 +207,27 @@ class Timeline:
         spans = self._layout.spans
         yield from self._segments() if spans is None else self._lines(spans)
         self._overall = {who: self._chain.fitted.record(own) for who, own in self._pools.items()}
-        if not self._needs_whole_windows(self._overall.get(Voice())):
-            self._places = []
+        whole = self._pools.get(Voice())
+        if self.error or not (whole and is_near_tie(self._overall[Voice()], whole.seconds)):
+            self._tiebreak = None
+        elif self._tiebreak and not self._tiebreak.missing:
+            self._use_tiebreak()
         if self.error and not self._raises:
             yield Prediction(file=self.name, status="error", error=str(self.error))
 
     def _segments(self) -> Iterator[Prediction]:
-        segmentation = Segmentation(
-            split=self._layout.split, turns=self._turns, places=self._places
-        )
+        cuts = self._tells_apart or self._turns is not None
+        # With a neutral clip, `predict` takes all voices for its owner's, and so is no measure.
+        tiebreak = self._tiebreak = Tiebreak() if cuts and not self._chain.baseline else None
+        places = tiebreak.places if tiebreak else None
+        segmentation = Segmentation(split=self._layout.split, turns=self._turns, places=places)
         found = segmentation.follow(self._clocked())
         if self._tells_apart:
-            pieces: Iterable[Piece] = list(self._chain.phrase_pieces(found, self._jobs))
-            self._is_cut = not all(piece.is_whole_window for piece in pieces)
+            pieces: Iterable[Piece] = self._chain.phrase_pieces(found, self._jobs)
         else:
             pieces = self._chain.pieces(found, self._jobs, self._embedded)
-        if self._is_cut:
-            pieces = list(pieces)
-            self._heard = _by_times(pieces)
+        if tiebreak:
+            tiebreak.hear(pieces := list(pieces))
         smoother = Smoother()
         for piece in self._judged(pieces):
             smoother.add(piece.voice, piece.in_context)
@@ -284,7 +277,3 @@ class Timeline:
             samples += block.shape[1]
             self.duration = samples / RATE
             yield block
-
-
-def _by_times(pieces: Iterable[Piece]) -> dict[tuple[float, float], Scored]:
-    return {(piece.scored.start, piece.scored.end): piece.scored for piece in pieces}

@@ -14,14 +14,21 @@ from threadpoolctl import threadpool_limits
 
 from tonfall.errors import UsageError
 from tonfall.runtime.environment import usable_cores
+from tonfall.runtime.forks import can_fork, forked
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# Takes a batch, and gives its results and the seconds that they took.
+Timed = Callable[[list[Item]], tuple[list[Result], float]]
 
 _TASKS_AHEAD_PER_JOB = 8
-# A task on a cluster costs milliseconds to send, and the last one keeps all other workers waiting.
-_SECONDS_PER_BATCH = 0.4
+# A task costs milliseconds to send to a cluster, and the last one keeps all other workers waiting.
+_SECONDS_PER_BATCH, _SECONDS_PER_FORKED_BATCH = 0.4, 0.04
 _LARGEST_BATCH = 64
+# Fewer short clips are done before workers have started.
+_FEWEST_TO_FORK = 8
+# Several times what it takes to send a block of audio to another process.
+_SECONDS_WORTH_SENDING = 0.003
 
 # In a task: an event for each `ordered_map` that it runs under, set when its consumer stops.
 _STOPS: ContextVar[tuple[threading.Event, ...]] = ContextVar("stops", default=())
@@ -52,19 +59,30 @@ def ordered_map(
     *,
     jobs: int | None = None,
     executor: Executor | None = None,
+    may_fork: bool = False,
 ) -> Iterator[Result]:
     """Like `map`, with a bounded number of tasks in flight.
 
     Without an `executor` it uses threads: decoding and ONNX Runtime release the GIL, and threads
     share one copy of the model. An executor gets quick items in batches, and enough of them for
-    its `cores`, if it has that attribute.
+    its `cores`, if it has that attribute. `may_fork` says that items and results can be pickled,
+    and that `function` needs no GPU and changes nothing in this process.
     """
-    jobs = job_count(jobs)
+    jobs, timed = job_count(jobs), partial(_timed, function)
     if executor is not None:
-        yield from _in_batches(function, items, executor, getattr(executor, "cores", jobs))
+        cores = getattr(executor, "cores", jobs)
+        yield from _in_batches(timed, items, executor, cores, _SECONDS_PER_BATCH)
         return
     remaining = iter(items)
-    first = list(itertools.islice(remaining, 2 if jobs > 1 else 0))
+    if may_fork and jobs > 1 and can_fork():
+        first = _take(remaining, max(jobs, _FEWEST_TO_FORK))
+        remaining = itertools.chain(first, remaining)
+        if len(first) >= _FEWEST_TO_FORK:
+            jobs = min(jobs, len(first))
+            with threadpool_limits(1, user_api="blas"), forked(timed, jobs) as (call, threads):
+                yield from _in_batches(call, remaining, threads, jobs, _SECONDS_PER_FORKED_BATCH)
+            return
+    first = _take(remaining, 2 if jobs > 1 else 0)
     items = itertools.chain(first, remaining)
     unless_cancelled = partial(_unless_cancelled, function)
     if len(first) < 2:
@@ -80,18 +98,40 @@ def ordered_map(
             stop.set()
 
 
+def read_ahead(items: Iterator[Item], jobs: int | None) -> Iterator[Item]:
+    """The same items. If they prove slow to come, a forked worker goes on with the iterator."""
+    spent, started = 0.0, time.thread_time()
+    may_fork = can_fork() and job_count(jobs) > 1
+    for count, item in enumerate(items, 1):
+        spent += time.thread_time() - started
+        yield item
+        if may_fork and count >= _FEWEST_TO_FORK and spent > count * _SECONDS_WORTH_SENDING:
+            break
+        started = time.thread_time()
+    else:
+        return
+    with forked(partial(_take, items), 1) as (take, threads):
+        for taken in itertools.takewhile(len, _submit_ahead(take, itertools.repeat(1), threads, 1)):
+            yield from taken
+
+
+def _take(items: Iterator[Item], count: int) -> list[Item]:
+    return list(itertools.islice(items, count))
+
+
 def _unless_cancelled(function: Callable[[Item], Result], item: Item) -> Result:
     check_cancelled()
     return function(item)
 
 
 def _in_batches(
-    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor, jobs: int
+    timed: Timed[Item, Result], items: Iterable[Item], executor: Executor, jobs: int, aim: float
 ) -> Iterator[Result]:
+    """The batches grow until each takes about `aim` seconds."""
     remaining, size = iter(items), 1
-    batches = iter(lambda: list(itertools.islice(remaining, size)), [])
-    for results, seconds in _submit_ahead(partial(_timed, function), batches, executor, jobs):
-        fitting = int(len(results) * _SECONDS_PER_BATCH / max(seconds, 1e-6))
+    batches = iter(lambda: _take(remaining, size), [])
+    for results, seconds in _submit_ahead(timed, batches, executor, jobs):
+        fitting = int(len(results) * aim / max(seconds, 1e-6))
         size = max(1, min(fitting, 2 * size, _LARGEST_BATCH))
         yield from results
 
