@@ -1,19 +1,15 @@
 """The parts of `live.py` that read recordings: joined clips, and a file of hours."""
 
 import itertools
-import subprocess
-import sys
 import tempfile
-import time
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import librosa
 import numpy as np
-import psutil
 import soundfile
+from processes import TONFALL, measure, peak_megabytes
 from scipy import signal
 from sklearn.metrics import recall_score
 
@@ -156,28 +152,10 @@ def long(corpora: Path, hours: float) -> None:
 
 def watch(command: str, path: Path, seconds: float) -> float:
     """Run a command, print what it used, and return its seconds of audio per second."""
-    results = path.with_suffix(".jsonl")
-    memory, cpu, read_at_first = 0, 0.0, None
-    began = time.perf_counter()
-    with results.open("w") as out:
-        call = [sys.executable, "-m", "tonfall", command, path, "--format", "jsonl"]
-        process = psutil.Popen(call, stdout=out)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                memory = max(memory, process.memory_info().rss)
-                cpu = sum(process.cpu_times()[:2])
-                if read_at_first is None and results.stat().st_size:
-                    read_at_first = [
-                        f.position for f in process.open_files() if f.path == str(path)
-                    ]
-            time.sleep(0.05)
-    speed = seconds / (time.perf_counter() - began)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, call)
+    call = [*TONFALL, command, path, "--format", "jsonl"]
+    peak, cost = peak_megabytes(*call), measure(*call)
     print(
-        f"{command}: {seconds:.0f} s of audio, {speed:.0f} s/s, {seconds / cpu:.0f} s per CPU "
-        f"second, peak {memory / 1e6:.0f} MB"
+        f"{command}: {seconds:.0f} s of audio, {seconds / cost.seconds:.0f} s/s, "
+        f"{seconds / cost.cpu_seconds:.0f} s per CPU second, peak {peak:.0f} MB"
     )
-    if read_at_first:
-        print(f"  first segment with {read_at_first[0] / path.stat().st_size:.1%} of the file read")
-    return speed
+    return seconds / cost.seconds

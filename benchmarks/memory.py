@@ -11,7 +11,7 @@ import wave
 from collections.abc import Iterable
 from pathlib import Path
 
-from processes import TONFALL, measure
+from processes import TONFALL, peak_megabytes
 
 from tonfall.audio.files import find_audio
 
@@ -51,10 +51,8 @@ def main() -> None:
             if count:
                 folder = folder_of(scratch / kind, targets, count)
                 output = scratch / f"results.{arguments.format}"
-                cost = measure(*TONFALL, "predict", folder, "-o", output)
-                print(
-                    f"{count:,} {kind}: {cost.megabytes:.0f} MB, {cost.seconds:.1f} s", flush=True
-                )
+                peak = peak_megabytes(*TONFALL, "predict", folder, "-o", output)
+                print(f"{count:,} {kind}: {peak:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

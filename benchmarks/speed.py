@@ -14,7 +14,7 @@ from pathlib import Path
 
 import peers
 import soundfile
-from processes import TONFALL, measure
+from processes import TONFALL, measure, peak_megabytes
 
 from tonfall.audio import RATE, read_audio
 
@@ -37,7 +37,7 @@ def race(title: str, commands: dict[str, list], rounds: int, audio_seconds: floa
             f"  {name:22} {seconds:6.2f} s {audio_seconds / seconds:5.0f} x real time "
             f"{seconds / wall['tonfall']:6.2f} x tonfall's time "
             f"{cpu[name] / cpu['tonfall']:6.2f} x its CPU time "
-            f"{max(cost.megabytes for cost in costs[name]):5.0f} MB",
+            f"{peak_megabytes(*commands[name]):5.0f} MB",
             flush=True,
         )
 
