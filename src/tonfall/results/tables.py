@@ -96,9 +96,9 @@ def _value(row: Row, column: str) -> Any:
 
 def _text(value: Any) -> str:
     text = f"{value:.2f}" if isinstance(value, float) else "" if value is None else str(value)
-    # A file name must not be able to send escape codes to the terminal.
     if text.isprintable():
         return text
+    # A file name must not be able to send escape codes to the terminal.
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
