@@ -130,7 +130,7 @@ def test_features_of_relative_paths_come_from_the_workers(toy_corpus, executor, 
     clips.append(replace(clips[0], path=Path("gone.wav")))
     local, remote = tonfall.Workspace(), tonfall.Workspace(executor=executor)
     expected = local.rows(clips, Task(), EncoderFeatures()).features
-    monkeypatch.setattr(extraction, "cache_folder", pytest.fail)
+    monkeypatch.setattr(extraction, "_cache_in", pytest.fail)
     np.testing.assert_array_equal(remote.rows(clips, Task(), EncoderFeatures()).features, expected)
     assert remote.unreadable == local.unreadable != {}
 
@@ -156,7 +156,7 @@ def test_a_workspace_travels_with_the_features_in_use(toy_model, toy_corpus, exe
     workspace = tonfall.Workspace(executor=executor)
     expected = workspace.predict(toy_model, toy_corpus[:3])
     copy = pickle.loads(pickle.dumps(workspace))
-    monkeypatch.setattr(extraction, "cache_folder", pytest.fail)
+    monkeypatch.setattr(extraction, "_cache_in", pytest.fail)
     assert copy.predict(toy_model, toy_corpus[:3]) == expected
     assert len(pickle.dumps(workspace.holding([]))) < 5000
 

@@ -163,6 +163,7 @@ def inputs(tmp_path_factory, toy_corpus):
         ("timeline cut.flac -f jsonl", 1),
         ("corpus toy -f json", 0),
         ("evaluate toy --model emotion -f json", 0),
+        ("evaluate toy --recipe encoder --folds 2 -f json", 0),
     ],
 )
 def test_a_command_gives_the_same_with_workers(inputs, tmp_path, job, code):
@@ -174,6 +175,20 @@ def test_a_command_gives_the_same_with_workers(inputs, tmp_path, job, code):
     assert forked.stdout == alone.stdout != ""
     assert forked.stderr.replace("forked\n", "") == alone.stderr
     assert forked.returncode == alone.returncode == code
+
+
+def test_no_worker_inherits_the_feature_cache(toy_folder, tmp_path):
+    program = f"""
+import pathlib, tonfall
+from tonfall.encoder.front_ends import FastFeatures
+
+def databases(_):
+    return [fd for fd in pathlib.Path("/proc/self/fd").iterdir() if ".sqlite" in str(fd.resolve())]
+
+tonfall.Workspace(jobs=1).speech(tonfall.read_corpus({str(toy_folder)!r})[:1], [FastFeatures()])
+print(any(databases(0)), any(ordered_map(databases, range(9), jobs=2, may_fork=True)))
+"""
+    assert run(PRELUDE + program, env=own_cache(tmp_path / "cache")).stdout == "True False\n"
 
 
 def own_cache(folder):

@@ -2,6 +2,8 @@
 
 import functools
 import hashlib
+import os
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,9 +43,9 @@ def _cache_in(folder: Path) -> FeatureCache:
     return FeatureCache()
 
 
-def has_opened_cache() -> bool:
-    """Such a process must not fork workers: SQLite's locks do not carry over to them."""
-    return _cache_in.cache_info().currsize > 0
+if sys.platform != "win32":
+    # SQLite's locks do not carry over to a forked worker, so the connection is closed first.
+    os.register_at_fork(before=_cache_in.cache_clear)
 
 
 def extract_file(job: FileJob) -> dict[tuple[Span, View], Extraction] | str:

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -46,6 +47,7 @@ class FeatureCache:
                 self._database = sqlite3.connect(
                     self._path, timeout=120, isolation_level=None, check_same_thread=False
                 )
+                weakref.finalize(self, self._database.close)
                 for statement in _SETUP:
                     self._run(statement)
         except (OSError, sqlite3.Error) as error:

@@ -14,7 +14,7 @@ from tonfall.audio.augment import Augmentation
 from tonfall.corpus import Clip
 from tonfall.errors import CorpusError
 from tonfall.features.front_end import FrontEnd, Speech
-from tonfall.learn.extraction import FileJob, Span, View, extract_file, has_opened_cache, views_of
+from tonfall.learn.extraction import FileJob, Span, View, extract_file, views_of
 from tonfall.learn.feature_cache import Extraction
 from tonfall.learn.feature_store import Features, FeatureStore
 from tonfall.learn.rows import Rows
@@ -165,9 +165,12 @@ class Workspace:
             FileJob(p.absolute(), tuple(spans), tuple(views), self.device)
             for p, spans in wanted.items()
         ]
-        may_fork = self.device == "cpu" and not has_opened_cache()
         results = ordered_map(
-            extract_file, jobs, jobs=self.jobs, executor=self.executor, may_fork=may_fork
+            extract_file,
+            jobs,
+            jobs=self.jobs,
+            executor=self.executor,
+            may_fork=self.device == "cpu",
         )
         shown = self.track(results, "Features", len(jobs))
         for path, job, result in zip(wanted, jobs, shown, strict=True):
