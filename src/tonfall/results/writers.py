@@ -89,7 +89,6 @@ def save_timelines(
     several: bool = False,
     widest: Sequence[Row] = (),
 ) -> None:
-    """The segments, or only their summary. A table has both."""
     summary = summary or sort is not None
     too_much = UsageError(
         f"The format {chosen} holds the segments of one recording. For a summary or several "
@@ -98,7 +97,6 @@ def save_timelines(
     if chosen in DOCUMENTS and (summary or (several and chosen != Format.RTTM)):
         raise too_much
     succeeded = False
-    summaries: list[Summary] = []
 
     def each() -> Iterator[Segments]:
         nonlocal succeeded
@@ -107,19 +105,38 @@ def save_timelines(
                 raise too_much
             yield timeline
             succeeded = succeeded or any(record.status != "error" for record in timeline)
-            if chosen == Format.TABLE and not summary:
-                summaries.extend(timeline.summary())
 
     with destination(output, chosen, failed=lambda: not succeeded) as out:
-        if chosen in DOCUMENTS:
-            for timeline in each():
-                for text in document(timeline, chosen):
-                    print(text, end="", file=out, flush=True)
-        elif summary:
-            write_summaries(summaries_of(each(), legend, sort), legend, sort, chosen, out)
-        else:
-            segments = (record.to_dict() for timeline in each() for record in timeline)
-            write_records(segments, legend, chosen, out, widest)
-            if chosen == Format.TABLE:
-                out.write("\n")
-                write_summaries(summaries, legend, None, chosen, out)
+        write_timelines(each(), legend, chosen, out, summary=summary, sort=sort, widest=widest)
+
+
+def write_timelines(
+    timelines: Iterable[Segments],
+    legend: Legend,
+    format: Format,
+    out: IO[str],
+    *,
+    summary: bool = False,
+    sort: str | None = None,
+    widest: Sequence[Row] = (),
+) -> None:
+    """The segments, or only their summary. A table has both."""
+    summaries: list[Summary] = []
+
+    def segments() -> Iterator[Row]:
+        for timeline in timelines:
+            yield from (record.to_dict() for record in timeline)
+            if format == Format.TABLE:
+                summaries.extend(timeline.summary())
+
+    if format in DOCUMENTS:
+        for timeline in timelines:
+            for text in document(timeline, format):
+                print(text, end="", file=out, flush=True)
+    elif summary:
+        write_summaries(summaries_of(timelines, legend, sort), legend, sort, format, out)
+    else:
+        write_records(segments(), legend, format, out, widest)
+        if format == Format.TABLE:
+            out.write("\n")
+            write_summaries(summaries, legend, None, format, out)

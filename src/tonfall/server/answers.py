@@ -1,10 +1,9 @@
 """A result as a response: whole, or as the last of a stream of lines that report progress."""
 
 import base64
-import tempfile
+import io
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from fastapi import Response
@@ -14,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from tonfall.pipeline.timeline import Timeline
 from tonfall.results.formats import BINARY_FORMATS, Format
 from tonfall.results.tables import to_json
-from tonfall.results.writers import DOCUMENTS
+from tonfall.results.writers import DOCUMENTS, write_timelines
 
 HEADERS = {
     "Cache-Control": "no-store",
@@ -70,11 +69,10 @@ class Lines(StreamingResponse):
 def timeline_answer(timeline: Timeline, format: Format, summary: bool) -> Answer:
     if format in DOCUMENTS:
         return Answer(timeline.render(format), format)
-    rows = timeline.summary() if summary else timeline
     if format == Format.JSON:
-        return Answer([row.to_dict() for row in rows])
-    len(rows)  # The work ends before a file is made.
-    with tempfile.TemporaryDirectory() as folder:
-        rows.save(path := Path(folder, "rows"), format)
-        content = path.read_bytes()
+        return Answer([row.to_dict() for row in (timeline.summary() if summary else timeline)])
+    with io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", "backslashreplace", newline="") as out:
+        write_timelines([timeline], timeline.legend, format, out, summary=summary)
+        out.flush()
+        content = buffer.getvalue()
     return Answer(content if format in BINARY_FORMATS else content.decode(), format)
