@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import peers
 import soundfile
-from processes import TONFALL, measure
+from processes import TONFALL, measure, peak_megabytes
 
 REPOSITORY, LAYERS = "facebook/w2v-bert-2.0", range(10, 17)
 
@@ -53,7 +53,7 @@ def compare(folder: Path, scratch: Path) -> None:
         print(
             f"{name:9} {cost.seconds:5.1f} s {seconds / cost.seconds:5.1f} x real time "
             f"{cost.seconds / costs['tonfall'].seconds:4.1f} x tonfall's time "
-            f"{cost.megabytes:5.0f} MB"
+            f"{peak_megabytes(*commands[name], *clips):5.0f} MB"
         )
     # Ours lack each layer's last gain and bias, which change only a correlation's sign.
     ours = np.array([W2V_BERT_MIDDLE(read_audio(clip)) for clip in clips])

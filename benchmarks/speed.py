@@ -1,6 +1,8 @@
 """tonfall against an earlier release and its peers, as whole processes on the same files and cores.
 
 python benchmarks/speed.py CLIPS_FOLDER [--release FOLDER|REVISION]      needs the `bench` extra
+
+0.1.0 cannot use PyAV 19. Give it its own: pip install --no-deps --target FOLDER/src av==18.1.1
 """
 
 import argparse
@@ -52,7 +54,7 @@ def release_command(release: str, scratch: Path) -> list:
         shutil.unpack_archive(archive, folder)
     if not (folder / "src" / "tonfall").is_dir():
         sys.exit(f"{release} has no src/tonfall.")
-    # Both versions must find the same libraries.
+    # Both versions find the same libraries, but for any that are installed into that folder.
     paths = filter(None, [str(folder.resolve() / "src"), os.environ.get("PYTHONPATH")])
     return ["env", f"PYTHONPATH={os.pathsep.join(paths)}", *TONFALL]
 
