@@ -90,6 +90,15 @@ list(ordered_map(lambda item: 1 / (item - 30), range(50), jobs=2, may_fork=True)
     assert run(PRELUDE + program).stderr.endswith("ZeroDivisionError: division by zero\n")
 
 
+def test_a_huge_machine_stays_within_the_usual_limit_on_open_files():
+    program = """
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+print(sum(ordered_map(abs, range(1000), jobs=768, may_fork=True)))
+"""
+    assert run(PRELUDE + program).stdout == "499500\n"
+
+
 def test_only_a_slow_iterator_moves_to_a_worker():
     program = """
 def numbers(cost):

@@ -27,6 +27,8 @@ _SECONDS_PER_BATCH, _SECONDS_PER_FORKED_BATCH = 0.4, 0.04
 _LARGEST_BATCH = 64
 # Fewer short clips are done before workers have started.
 _FEWEST_TO_FORK = 8
+# Each takes three of the 1,024 open files that a process usually may have.
+_MOST_WORKERS = 256
 # Several times what it takes to send a block of audio to another process.
 _SECONDS_WORTH_SENDING = 0.003
 
@@ -78,7 +80,7 @@ def ordered_map(
         first = _take(remaining, max(jobs, _FEWEST_TO_FORK))
         remaining = itertools.chain(first, remaining)
         if len(first) >= _FEWEST_TO_FORK:
-            jobs = min(jobs, len(first))
+            jobs = min(jobs, len(first), _MOST_WORKERS)
             with threadpool_limits(1, user_api="blas"), forked(timed, jobs) as (call, threads):
                 yield from _in_batches(call, remaining, threads, jobs, _SECONDS_PER_FORKED_BATCH)
             return
