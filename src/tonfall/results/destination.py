@@ -17,6 +17,8 @@ from tonfall.runtime.storage import staged
 FilePath = str | os.PathLike[str]
 Writer = Callable[[Iterable[Row], IO[str]], None]
 
+TEXT_OPTIONS: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+
 
 class _NothingWritten(Exception):
     pass
@@ -115,7 +117,7 @@ def write_live(output: Path | None, rows: Iterable[Row], write: Writer) -> None:
 
 
 def _open_text(path: Path) -> IO[str]:
-    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+    return path.open("w", **TEXT_OPTIONS)
 
 
 def _protect_labels(output: Path) -> None:

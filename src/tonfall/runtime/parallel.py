@@ -102,12 +102,14 @@ def ordered_map(
 
 def read_ahead(items: Iterator[Item], jobs: int | None) -> Iterator[Item]:
     """The same items. If they prove slow to come, a forked worker goes on with the iterator."""
+    if not (can_fork() and job_count(jobs) > 1):
+        yield from items
+        return
     spent, started = 0.0, time.thread_time()
-    may_fork = can_fork() and job_count(jobs) > 1
     for count, item in enumerate(items, 1):
         spent += time.thread_time() - started
         yield item
-        if may_fork and count >= _FEWEST_TO_FORK and spent > count * _SECONDS_WORTH_SENDING:
+        if count >= _FEWEST_TO_FORK and spent > count * _SECONDS_WORTH_SENDING:
             break
         started = time.thread_time()
     else:

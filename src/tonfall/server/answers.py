@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from tonfall.pipeline.timeline import Timeline
+from tonfall.results.destination import TEXT_OPTIONS
 from tonfall.results.formats import BINARY_FORMATS, Format
 from tonfall.results.tables import to_json
 from tonfall.results.writers import DOCUMENTS, write_timelines
@@ -71,7 +72,7 @@ def timeline_answer(timeline: Timeline, format: Format, summary: bool) -> Answer
         return Answer(timeline.render(format), format)
     if format == Format.JSON:
         return Answer([row.to_dict() for row in (timeline.summary() if summary else timeline)])
-    with io.TextIOWrapper(buffer := io.BytesIO(), "utf-8", "backslashreplace", newline="") as out:
+    with io.TextIOWrapper(buffer := io.BytesIO(), **TEXT_OPTIONS) as out:
         write_timelines([timeline], timeline.legend, format, out, summary=summary)
         out.flush()
         content = buffer.getvalue()
