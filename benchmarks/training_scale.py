@@ -29,11 +29,12 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from processes import TONFALL, measure
+from processes import TONFALL, measure, peak_megabytes
 
 from tonfall import Corpus, cli, read_corpus
 from tonfall.learn import extraction
 from tonfall.learn.feature_cache import Extraction
+from tonfall.runtime.forks import allow_forks
 from tonfall.runtime.storage import cache_folder
 
 REAL_CLIPS = 100
@@ -64,7 +65,7 @@ def against_prediction(corpus: Corpus) -> None:
             "5 folds, cold cache": measure(*evaluate),
             "5 folds, warm cache": measure(*evaluate),
         }
-    print(f"| {len(corpus):,} clips | Seconds | Times predict | Peak MB |\n|---|---|---|---|")
+    print(f"| {len(corpus):,} clips | Seconds | Times predict | Largest MB |\n|---|---|---|---|")
     for name, cost in costs.items():
         times = cost.seconds / costs["predict"].seconds
         print(f"| {name} | {cost.seconds:.1f} | {times:.2f} | {cost.megabytes:,.0f} |", flush=True)
@@ -81,9 +82,8 @@ def against_version(corpus: Corpus, checkout: Path, rounds: int) -> None:
             costs[name].append(measure("env", f"PYTHONPATH={versions[name] / 'src'}", *evaluate))
             scores[name] = json.loads(report.read_text())["uar"]
     ours, theirs = (min(runs, key=lambda cost: cost.seconds) for runs in costs.values())
-    print(
-        f"| {len(corpus):,} clips | Seconds | CPU seconds | Peak MB | UAR |\n|---|---|---|---|---|"
-    )
+    print(f"| {len(corpus):,} clips | Seconds | CPU seconds | Largest MB | UAR |")
+    print("|---|---|---|---|---|")
     for name, cost in zip(versions, (ours, theirs), strict=True):
         time = f"{cost.seconds:.1f} | {cost.cpu_seconds:.1f}"
         print(f"| {name} version | {time} | {cost.megabytes:,.0f} | {scores[name]:.4f} |")
@@ -109,12 +109,15 @@ def write_manifest(corpus: Corpus, rows: int, path: Path) -> None:
 def growth(corpus: Corpus, sizes: list[int]) -> None:
     print("\n| Rows | Seconds | CPU seconds | CPU ms a row | Peak MB |\n|---|---|---|---|---|")
     for rows in sizes:
-        with empty_cache() as folder:
-            write_manifest(corpus, rows, folder / "rows.csv")
-            call = ("evaluate", folder / "rows.csv", "--recipe", "encoder", "--protocol", "folds")
-            cost = measure(sys.executable, __file__, STAND_IN, *call)
+        with tempfile.TemporaryDirectory() as folder:
+            write_manifest(corpus, rows, manifest := Path(folder, "rows.csv"))
+            job = ("evaluate", manifest, "--recipe", "encoder", "--protocol", "folds")
+            with empty_cache():
+                cost = measure(sys.executable, __file__, STAND_IN, *job)
+            with empty_cache():
+                peak = peak_megabytes(sys.executable, __file__, STAND_IN, *job)
         time = f"{cost.seconds:.1f} | {cost.cpu_seconds:.1f} | {1000 * cost.cpu_seconds / rows:.2f}"
-        print(f"| {rows:,} | {time} | {cost.megabytes:,.0f} |", flush=True)
+        print(f"| {rows:,} | {time} | {peak:,.0f} |", flush=True)
 
 
 def run_with_stand_in(arguments: list[str]) -> None:
@@ -131,6 +134,7 @@ def run_with_stand_in(arguments: list[str]) -> None:
                 noisy = (a * (0.5 + random.random(a.shape, np.float32)) for a in found.features[:1])
                 yield span, view, Extraction(fingerprint, found.times[:1], tuple(noisy))
 
+    allow_forks()  # As the command itself does.
     with mock.patch.object(extraction, "_compute", stand_in):
         cli.main(arguments)
 
