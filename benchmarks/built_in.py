@@ -1,8 +1,8 @@
 """The figures of the built-in models' cards.
 
-python benchmarks/built_in.py PART CORPORA_FOLDER [MODEL|ENCODER]
+python benchmarks/built_in.py PART CORPORA_FOLDER [MODEL [STEP]]
 
-PART is emotion, channels, ordinary, variants or personality.
+PART is emotion, details or ordinary. With STEP, `emotion` scores only every so-manyth clip.
 """
 
 import sys
@@ -13,18 +13,18 @@ import numpy as np
 
 import tonfall
 from tonfall import Corpus, Prediction
-from tonfall.audio import RATE, read_audio
-from tonfall.audio.augment import Noise, Telephone, narrow_band
+from tonfall.audio.augment import Telephone
 from tonfall.evaluation.baselines import predict_with_baselines, split_baselines
 from tonfall.evaluation.metrics import calibration_error, uar
-from tonfall.recipes import get_recipe
 from tonfall.runtime.arrays import Array
 
-UNSEEN = ("ravdess", "tess", "emovo")
-FOUR = ("anger", "happiness", "neutral", "sadness")
+sys.path.insert(0, str(Path(__file__).parents[1] / "training"))
+from build_models import EMOTION_RECIPES, emotion_corpus
+from made_up_calls import FOUR, half
+
+ACTED = ("ravdess", "tess", "emovo")
 BASELINE_DRAWS = 5
 WORKSPACE = tonfall.Workspace()
-sys.path.insert(0, str(Path(__file__).parents[1] / "training"))
 
 
 def uar_among(labels: tuple[str, ...], clips: Corpus, results: list[Prediction]) -> float:
@@ -42,21 +42,28 @@ def confidence_and_truth(clips: Corpus, results: list[Prediction]) -> tuple[Arra
     return np.array([result.confidence or 0 for result in results]), np.array(right)
 
 
+def label_uar(labels: tuple[str, ...], clips: Corpus, results: list[Prediction]) -> float:
+    """On the clips of these labels, by the label that users see."""
+    pairs = zip(clips, results, strict=True)
+    said = [(clip.emotion, r.emotion or "none") for clip, r in pairs if clip.emotion in labels]
+    return 100 * uar(*zip(*said, strict=True))
+
+
 def measures(model: tonfall.Model, corpus: Corpus) -> dict[str, float]:
+    row = {}
+    for way, change in (("", None), (", telephone", Telephone())):
+        results = WORKSPACE.predict(model, corpus, change)
+        row[f"seven{way}"] = label_uar(model.labels, corpus, results)
+        row[f"four{way}"] = label_uar(FOUR, corpus, results)
+        row[f"highest of four{way}"] = uar_among(FOUR, corpus, results)
     results = WORKSPACE.predict(model, corpus)
-    row = {
-        "four": uar_among(FOUR, corpus, results),
-        "seven": uar_among(model.labels, corpus, results),
-        "calibration error": calibration_error(*confidence_and_truth(corpus, results)),
-    }
-    draws = []
-    for seed in range(BASELINE_DRAWS):
-        calm, rest = split_baselines(corpus, most=1, seed=seed)
-        based = predict_with_baselines(model, rest, calm, WORKSPACE)
-        error = calibration_error(*confidence_and_truth(rest, based))
-        draws.append([uar_among(FOUR, rest, based), uar_among(model.labels, rest, based), error])
-    names = ("four, neutral clip", "seven, neutral clip", "calibration error, neutral clip")
-    return row | dict(zip(names, np.mean(draws, axis=0), strict=True))
+    return row | {"calibration error": calibration_error(*confidence_and_truth(corpus, results))}
+
+
+def with_neutral_clip(model: tonfall.Model, corpus: Corpus) -> float:
+    draws = (split_baselines(corpus, most=1, seed=seed) for seed in range(BASELINE_DRAWS))
+    based = ((rest, predict_with_baselines(model, rest, calm, WORKSPACE)) for calm, rest in draws)
+    return np.mean([label_uar(model.labels, *pair) for pair in based])
 
 
 def neutral_windows(model: tonfall.Model, clips: Corpus) -> list[bool]:
@@ -71,40 +78,16 @@ def neutral_windows(model: tonfall.Model, clips: Corpus) -> list[bool]:
 
 def ordinary(corpora: Path, name: str = "emotion") -> None:
     """Refits the model six times, each without one language of the stories and three calls."""
-    from build_models import EMOTION_RECIPES, emotion_corpus
-
     training, calls = emotion_corpus(corpora), tonfall.read_corpus(corpora / "calls")
     stories = tonfall.read_corpus(corpora / "narratives")
     languages = sorted({clip.language for clip in stories})
-    windows, segments, wholes = [], [], []
+    windows = []
     for fold, language in enumerate(languages):
         held = [call.path for call in calls[fold :: len(languages)]]
         others = (clip for clip in training if clip.language != language and clip.path not in held)
         model = EMOTION_RECIPES[name].fit(training.with_clips(others), WORKSPACE)
-        found = neutral_windows(model, stories.select(languages=language))
-        print(f"{language}: {np.mean(found):.1%} of {len(found)} windows are neutral", flush=True)
-        windows += found
-        for path in held:
-            segments += model.timeline(path, speakers="none")
-            wholes.append(model.predict(path).scores["neutral"])
-    seconds = [segment.end - segment.start for segment in segments]
-    calm = np.average([segment.emotion == "neutral" for segment in segments], weights=seconds)
-    confidence = np.median([s.confidence for s in segments if s.emotion == "neutral"])
-    print(f"Stories {np.mean(windows):.1%} neutral; calls {calm:.1%} of the time")
-    print(f"Median confidence: whole calls {np.median(wholes):.2f}, segments {confidence:.2f}")
-
-
-def variants(corpora: Path) -> None:
-    from build_models import EMOTION_RECIPES, emotion_corpus
-
-    for encoder, teacher in (("small", None), ("small", "large"), ("fast", None)):
-        recipe = get_recipe(EMOTION_RECIPES["emotion"], encoder=encoder, teacher=teacher)
-        model, scores = recipe.fit(emotion_corpus(corpora), WORKSPACE), []
-        for name in UNSEEN:
-            clips = tonfall.read_corpus(corpora / name).select(labels=model.labels)
-            results = WORKSPACE.predict(model, clips)
-            scores.append([uar_among(labels, clips, results) for labels in (FOUR, model.labels)])
-        print(f"{encoder=} {teacher=}", np.mean(scores, axis=0).round(1), flush=True)
+        windows += neutral_windows(model, stories.select(languages=language))
+    print(f"Stories {np.mean(windows):.1%} neutral")
 
 
 def print_ratings(name: str, clips: Corpus, results: list[Prediction]) -> None:
@@ -140,23 +123,30 @@ def print_intensities(model: tonfall.Model, ravdess: Corpus) -> None:
             )
 
 
-def channels(corpora: Path, name: str = "emotion") -> None:
-    model = tonfall.load(name)
-    unseen = [tonfall.read_corpus(corpora / corpus).select(labels=FOUR) for corpus in UNSEEN]
-    for change in (Telephone(), Noise(snr=15)):
-        scores = [uar_among(FOUR, c, WORKSPACE.predict(model, c, change)) for c in unseen]
-        print(type(change).__name__, np.round([*scores, np.mean(scores)], 1), flush=True)
-
-
-def emotion(corpora: Path, built_in: str = "emotion") -> None:
+def emotion(corpora: Path, built_in: str = "emotion", step: str = "1") -> None:
+    """The means are over the acted corpora: plain, and weighted by their speakers."""
     model = tonfall.load(built_in)
-    unseen = [tonfall.read_corpus(corpora / name).select(labels=model.labels) for name in UNSEEN]
-    rows = [measures(model, corpus) for corpus in unseen]
-    print(f"{'':32}", *(f"{name:>8}" for name in (*UNSEEN, "mean")))
+    whole = [*(tonfall.read_corpus(corpora / n) for n in ACTED), half(corpora, "meld", test=True)]
+    whole = [corpus.select(labels=model.labels) for corpus in whole]
+    speakers = [len({clip.speaker for clip in corpus}) for corpus in whole[:-1]]
+    rows = [measures(model, sample(corpus, int(step))) for corpus in whole]
+    print(f"{'':28}", *(f"{name:>8}" for name in (*ACTED, "meld", "mean", "weighted")))
     for name in rows[0]:
         values = [row[name] for row in rows]
-        print(f"{name:32}", *(f"{value:8.2f}" for value in (*values, np.mean(values))))
+        means = np.mean(values[:-1]), np.average(values[:-1], weights=speakers)
+        print(f"{name:28}", *(f"{value:8.2f}" for value in (*values, *means)), flush=True)
 
+
+def sample(corpus: Corpus, step: int) -> Corpus:
+    """Of each label, so that all keep their share. TESS has thousands of clips of two people."""
+    step *= 4 if step > 1 and len(corpus) > 2000 else 1
+    return corpus.with_clips(sorted(corpus, key=lambda clip: clip.emotion)[::step])
+
+
+def details(corpora: Path, built_in: str = "emotion") -> None:
+    model = tonfall.load(built_in)
+    unseen = [tonfall.read_corpus(corpora / name).select(labels=model.labels) for name in ACTED]
+    print("Seven, with a neutral clip", [round(with_neutral_clip(model, c), 1) for c in unseen])
     pooled = sum(unseen, Corpus())
     results = WORKSPACE.predict(model, pooled)
     confidence, right = confidence_and_truth(pooled, results)
@@ -164,10 +154,13 @@ def emotion(corpora: Path, built_in: str = "emotion") -> None:
     for threshold in (0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9):
         kept = confidence >= threshold
         print(f"confidence >= {threshold}: {kept.mean():.0%} kept, {right[kept].mean():.0%} right")
+    # Each speaker counts alike, so that TESS's two do not outweigh the other thirty.
+    sizes = Counter((clip.corpus, clip.speaker, clip.emotion) for clip in pooled)
     for label in model.labels:
-        given = Counter(
-            r.emotion for c, r in zip(pooled, results, strict=True) if c.emotion == label
-        )
+        given = Counter()
+        for clip, result in zip(pooled, results, strict=True):
+            if clip.emotion == label:
+                given[result.emotion] += 1 / sizes[clip.corpus, clip.speaker, label]
         print(label, {name: f"{count / given.total():.0%}" for name, count in given.most_common(4)})
     groups = {
         **{f"ravdess {g}": unseen[0].select(genders=g) for g in ("female", "male")},
@@ -176,44 +169,21 @@ def emotion(corpora: Path, built_in: str = "emotion") -> None:
     }
     for name, clips in groups.items():
         found = WORKSPACE.predict(model, clips)
-        four, seven = (uar_among(labels, clips, found) for labels in (FOUR, model.labels))
+        four, seven = (label_uar(labels, clips, found) for labels in (FOUR, model.labels))
         print(f"{name}: four {four:.1f}, seven {seven:.1f}")
-    for name in (*UNSEEN, "turev-db"):
+    for name in ACTED:
         clips = tonfall.read_corpus(corpora / name)
         print_ratings(name, clips, WORKSPACE.predict(model, clips))
     print_intensities(model, unseen[0])
     meetings = neutral_windows(model, tonfall.read_corpus(corpora / "meetings"))
     print(f"Meetings: {np.mean(meetings):.1%} of {len(meetings)} windows are neutral")
-    words = tonfall.read_corpus(corpora / "turev-db")
-    three = ("anger", "happiness", "sadness")
-    print(
-        f"turev-db, three emotions: {uar_among(three, words, WORKSPACE.predict(model, words)):.1f}"
-    )
-    news = Counter(
-        r.emotion for r in WORKSPACE.predict(model, tonfall.read_corpus(corpora / "sspnet"))
-    )
-    print(
-        "Radio news:", {name: f"{count / news.total():.1%}" for name, count in news.most_common()}
-    )
-
-
-def personality(corpora: Path, encoder: str = "small") -> None:
-    model = tonfall.load("personality")
-    recipe = get_recipe("encoder", **model.info.settings | {"encoder": encoder})
-    report = tonfall.evaluate(tonfall.read_corpus(corpora / "sspnet"), recipe=recipe, folds=10)
-    figures = report.to_dict()
-    print({name: figures[name] for name in ("ccc", "mae", "macro_f1", "intervals", "per_target")})
-    print(figures["breakdowns"])
-    pairs = []
-    for clip in tonfall.read_corpus(corpora / "everyday")[::24]:
-        wide = read_audio(clip.path)
-        both = model.predict(wide, RATE), model.predict(narrow_band(wide)[::2], RATE // 2)
-        if all(result.scores for result in both):
-            pairs.append([list(result.scores.values()) for result in both])
-    wide_scores, narrow_scores = np.transpose(pairs, (1, 0, 2))
-    print(f"Wide-band against 8 kHz: {np.abs(wide_scores - narrow_scores).mean():.3f}")
+    for test in (False, True):
+        stories = neutral_windows(model, half(corpora, "narratives", test=test))
+        print(f"Stories, {test=}: {np.mean(stories):.1%} of {len(stories)} segments are neutral")
+    news = WORKSPACE.predict(model, tonfall.read_corpus(corpora / "sspnet"))
+    print(f"Radio news: {np.mean([clip.emotion == 'neutral' for clip in news]):.1%} neutral")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (emotion, channels, ordinary, variants, personality)}
+    parts = {part.__name__: part for part in (emotion, details, ordinary)}
     parts[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

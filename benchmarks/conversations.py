@@ -8,7 +8,7 @@ import functools
 import itertools
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,14 +17,15 @@ from sklearn.metrics import roc_auc_score
 
 import tonfall
 from tonfall import Corpus, Model, Prediction
-from tonfall.audio import RATE, find_segments, read_audio
+from tonfall.audio import RATE
 from tonfall.evaluation.metrics import calibration_error, uar
 from tonfall.runtime.arrays import Array
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "training"))
+from made_up_calls import FOUR, Turn, calls
+
 UNSEEN, TRAINING = ("ravdess", "tess", "emovo"), ("emodb", "banglaser", "crema-d")
-EMOTIONS = ("anger", "happiness", "sadness")
-FOUR = (*EMOTIONS, "neutral")
-GAP_SECONDS = (0.2, 0.7)
+EMOTIONS = FOUR[:3]
 # The emotions among a caller's ten turns, for each kind of call. The other person stays neutral.
 KINDS = {
     "3 of one emotion": [[emotion] * 3 for emotion in EMOTIONS],
@@ -37,15 +38,6 @@ WAYS = ("alone", "turns given", "diarized")
 
 
 @dataclass(frozen=True)
-class Turn:
-    start: float
-    end: float
-    speaker: str
-    emotion: str
-    path: Path
-
-
-@dataclass(frozen=True)
 class ScoredCall:
     """The record of each of the caller's turns, and the call's peak of anger."""
 
@@ -53,41 +45,6 @@ class ScoredCall:
     records: list[Prediction | None]
     peak_score: float
     peak_time: float
-
-
-@functools.cache
-def speech(path: Path) -> Array:
-    """A clip without the silence around it."""
-    samples = read_audio(path)
-    windows = list(find_segments([samples]))
-    return (
-        samples[int(windows[0].start * RATE) : int(windows[-1].end * RATE)] if windows else samples
-    )
-
-
-def calls(corpus: Corpus, kind: str, count: int, seed: int) -> Iterator[tuple[Array, list[Turn]]]:
-    random = np.random.default_rng([seed, list(KINDS).index(kind)])
-    clips = defaultdict(list)
-    for clip in corpus:
-        clips[clip.speaker, clip.emotion].append(clip.path)
-    speakers = sorted({who for who, _ in clips if all((who, label) in clips for label in FOUR)})
-    for emotions in itertools.islice(itertools.cycle(KINDS[kind]), count):
-        agent, caller = random.choice(speakers, 2, replace=False)
-        # A clip comes twice only once its speaker has no other under that label.
-        unused = {
-            (who, label): itertools.cycle(random.permutation(clips[who, label]))
-            for who in (agent, caller)
-            for label in FOUR
-        }
-        parts, turns, now = [], [], 0.0
-        for emotion in random.permutation(emotions + ["neutral"] * (10 - len(emotions))):
-            for role, who, label in (("agent", agent, "neutral"), ("caller", caller, str(emotion))):
-                path = next(unused[who, label])
-                parts += [np.zeros(int(random.uniform(*GAP_SECONDS) * RATE)), speech(path)]
-                start = now + len(parts[-2]) / RATE
-                now = start + len(parts[-1]) / RATE
-                turns.append(Turn(start, now, role, label, path))
-        yield np.concatenate(parts, dtype=np.float32), turns
 
 
 def main_segment(segments: Sequence[Prediction], turn: Turn) -> Prediction | None:
@@ -163,7 +120,9 @@ def figures(scored: dict[str, list[ScoredCall]]) -> dict[str, float]:
 def measure(model: Model, corpus: Corpus, count: int, seed: int) -> dict[str, dict[str, float]]:
     scored = {way: defaultdict(list) for way in WAYS}
     for kind in KINDS:
-        for samples, turns in calls(corpus, kind, count, seed):
+        random = np.random.default_rng([seed, list(KINDS).index(kind)])
+        scripts = itertools.islice(itertools.cycle(KINDS[kind]), count)
+        for samples, turns in calls(corpus, scripts, random):
             for way in WAYS:
                 scored[way][kind].append(score_call(model, way, samples, turns))
     return {way: figures(scored[way]) for way in WAYS}
@@ -178,13 +137,11 @@ def neutral_share(model: Model, folder: Path, speakers: str) -> float:
 
 def trained_without(name: str, corpora: Path, model: str) -> Model:
     """The built-in model's recipe, on its other corpora."""
-    sys.path.append(str(Path(__file__).parent.parent / "training"))
     from build_models import EMOTION_RECIPES, emotion_corpus
 
     corpus, recipe = emotion_corpus(corpora), EMOTION_RECIPES[model]
     rest = corpus.with_clips(clip for clip in corpus if clip.corpus != name)
-    priors = {label: prior for label, prior in recipe.priors.items() if label in rest.labels}
-    return tonfall.train(rest, recipe.model_copy(update={"priors": priors}))
+    return tonfall.train(rest, recipe)
 
 
 def show(results: dict[str, dict[str, dict[str, float]]]) -> None:

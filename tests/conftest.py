@@ -39,10 +39,10 @@ pytest_runtest_setup = pytest_runtest_call
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests share the user's built graphs, so the encoder is fetched once, but no features."""
-    graphs = cache_folder() / "graphs"
-    graphs.mkdir(parents=True, exist_ok=True)
     folder = tmp_path_factory.mktemp("cache")
-    (folder / "graphs").symlink_to(graphs)
+    for name in ("graphs", "whisper"):
+        (cache_folder() / name).mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(cache_folder() / name)
     os.environ["TONFALL_CACHE"] = str(folder)
     return folder
 

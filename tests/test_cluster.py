@@ -114,6 +114,13 @@ def test_vectors_equal_the_local_ones(cli, cluster, call, tmp_path):
     assert remote.read_bytes() == local.read_bytes()
 
 
+@pytest.mark.large
+def test_transcripts_equal_the_local_ones(cli, cluster):
+    call = ["timeline", SAMPLE, SAMPLE, "--transcribe", "--whisper", "tiny"]
+    local = cli(*call)
+    assert local.code == 0 and cli(*call, "--cluster", cluster.address) == local
+
+
 def test_bytes_and_open_files_travel(toy_model, executor):
     def predict(**options):
         with SAMPLE.open("rb") as file:

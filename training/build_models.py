@@ -1,9 +1,14 @@
-"""Rebuild the built-in models: python training/build_models.py CORPORA_FOLDER [NAME...]"""
+"""Rebuild the built-in models: python training/build_models.py CORPORA_FOLDER [NAME...]
+
+The emotion models then need `fit_calibration.py`.
+"""
 
 import csv
 import sys
 from dataclasses import replace
 from pathlib import Path
+
+from fit_personality import build_personality
 
 from tonfall import Corpus, Model, Workspace, read_corpus, train
 from tonfall.cli.options import track
@@ -12,10 +17,9 @@ from tonfall.model.catalogue import BUILT_IN, BUILT_IN_FOLDER
 from tonfall.recipes.robust import RobustRecipe
 from tonfall.recipes.robust.fitting import HEARD
 
-PRIORS = {"disgust": -0.5, "fear": -0.3, "happiness": 0.4, "surprise": 1.0}
 EMOTION_RECIPES = {
-    "emotion": RobustRecipe(encoder="fast", teacher="large", priors=PRIORS),
-    "emotion-large": RobustRecipe(encoder="large", augment=0, priors=PRIORS),
+    "emotion": RobustRecipe(encoder="fast", teacher="large"),
+    "emotion-large": RobustRecipe(encoder="large", augment=0),
 }
 
 LABELS = ("anger", "disgust", "fear", "happiness", "neutral", "sadness", "surprise")
@@ -78,7 +82,7 @@ def emotion_corpus(corpora: Path) -> Corpus:
 def build(name: str, corpora: Path, workspace: Workspace) -> Model:
     if name in EMOTION_RECIPES:
         return train(emotion_corpus(corpora), EMOTION_RECIPES[name], workspace=workspace)
-    return train(corpora / "sspnet", workspace=workspace)
+    return build_personality(corpora, workspace)
 
 
 if __name__ == "__main__":

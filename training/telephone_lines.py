@@ -1,4 +1,4 @@
-"""Random rooms, microphones and telephone lines, through which diarization is fitted.
+"""Random rooms, microphones and telephone lines, through which the built-in models are fitted.
 
 GSM, Speex, G.723.1, MP3 at 8 kbit/s and FFmpeg's filters are left out on purpose:
 `benchmarks/diarization_talks.py` tests with them.
@@ -11,6 +11,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from tonfall.audio import RATE, read_audio
+from tonfall.audio.augment import Augmentation
 from tonfall.runtime.arrays import Array
 
 NARROW_RATE = 8000
@@ -49,6 +50,11 @@ def through_line(samples: Array, random: np.random.Generator, *, narrow: bool, r
         sound = read_audio(sound, rate=rate)
     # MP3 starts late, and is as much longer.
     return np.pad(sound[-len(samples) :], (0, max(0, len(samples) - len(sound))))
+
+
+class PoorLine(Augmentation):
+    def __call__(self, samples: Array, random: np.random.Generator) -> Array:
+        return through_line(samples, random, narrow=True, room=False).astype(np.float32)
 
 
 def moved(samples: Array, extent: float, random: np.random.Generator) -> Array:

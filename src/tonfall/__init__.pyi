@@ -18,6 +18,7 @@ from .explain import explain as explain
 from .io import Span as Span
 from .learn import Workspace as Workspace
 from .pipeline import Embeddings as Embeddings
+from .pipeline import Flushed as Flushed
 from .pipeline import Model as Model
 from .pipeline import Predictions as Predictions
 from .pipeline import Stream as Stream

@@ -116,7 +116,7 @@ def test_a_bad_file_does_not_replace_an_earlier_result(timeline, tmp_path):
 
 @pytest.mark.parametrize("format", ["table", "csv", "vtt", "audacity", "textgrid", "html"])
 def test_personality_in_every_format(cli, call, format):
-    outcome = cli("timeline", call.mono, "--model", "personality", "-f", format)
+    outcome = cli("timeline", call.mono, "--model", "personality", "--speakers", 1, "-f", format)
     assert outcome.code == 0
     assert "openness" in outcome.out
     assert "impression" in outcome.err

@@ -13,7 +13,7 @@ import pytest
 import soundfile
 from scipy import signal
 from small_cnn import SETTINGS
-from synthetic import SAMPLE, silence, utterance, with_classes
+from synthetic import SAMPLE, sample, silence, utterance, with_classes
 
 import tonfall
 from tonfall.audio import RATE, Segment
@@ -145,12 +145,19 @@ def test_corpus_is_placed_by_language_and_emotion(cli, toy_corpus, toy_folder, t
 @pytest.mark.parametrize("name", ["emotion", "personality"])
 def test_built_in_models_are_explained_from_standard_input(cli, monkeypatch, name):
     audio = io.BytesIO()
-    soundfile.write(audio, utterance("neutral"), RATE, format="WAV")
+    soundfile.write(audio, sample(), RATE, format="WAV")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(audio.getvalue())))
     outcome = cli("explain", name, "-", "-o", "-")
     assert outcome.code == 0
     assert "Bars are the" in outcome.out
     assert ("not a measure of the person" in outcome.out) == (name == "personality")
+
+
+def test_a_word_is_too_short_to_explain_personality():
+    assert (
+        "too little speech"
+        in tonfall.explain("personality", utterance("neutral"), rate=RATE).answer
+    )
 
 
 def test_names_stay_text(toy_model, toy_corpus):

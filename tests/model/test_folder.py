@@ -54,7 +54,7 @@ def test_a_full_disk_leaves_the_earlier_model_whole(toy_model, emotion_model, sa
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.update(tonfall_format=3), "Upgrade"),
+        (lambda d: d.update(tonfall_format=4), "Upgrade"),
         (lambda d: d.pop("tonfall_format"), "another program"),
         (lambda d: d["head"].update(kind="os.system"), "unknown kind"),
         (lambda d: d["head"]["plain"].update(weight="../other"), "damaged"),

@@ -74,6 +74,23 @@ def test_a_pause_brings_the_segment_without_more_speech(toy_model):
     assert (updates[-1].final, updates[-1].emotion) == (True, "anger")
 
 
+def test_a_turn_is_one_record_with_upset_over_the_latest_speech(toy_model):
+    stream = toy_model.open_stream(speakers=1, interim=False)
+
+    def turn(*styles):
+        pushed = stream.push(
+            np.concatenate([np.append(utterance(s), silence(0.7)) for s in styles])
+        )
+        flushed = stream.flush()
+        return pushed + flushed, flushed.turn
+
+    (_, calm), (segments, angry) = turn("neutral", "neutral"), turn(*["anger"] * 4)
+    assert len(segments) == 4 and (angry.start, angry.end) == (segments[0].start, segments[-1].end)
+    assert (calm.emotion, angry.emotion) == ("neutral", "anger")
+    assert calm.upset < 0.5 < angry.upset == segments[-1].upset
+    assert stream.flush().turn.status == "no_speech"
+
+
 def test_silence_and_wrong_input(toy_model):
     assert [(u.status, u.final) for u in toy_model.stream([bytes(32001)])] == [("no_speech", True)]
     for chunks, error, words in [

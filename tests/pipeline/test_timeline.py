@@ -162,7 +162,7 @@ def test_loose_records_are_pooled_by_their_logits():
     assert (a.speaker, a.start, a.end) == ("a", 0, 7)
     assert a.scores["anger"] == pytest.approx(odds / (1 + odds), abs=1e-5)
     assert (b.emotion, b.shares) == ("anger", {"anger": 1, "calm": 0})
-    assert whole.peaks["calm"] == {"score": 0.6, "start": 4, "end": 7, "speaker": "a"}
+    assert whole.peaks["calm"] == {"score": 0.475, "start": 0, "end": 7, "speaker": "a"}
 
 
 def test_a_folder_of_many_files_gives_each_files_own_segments(cli, toy_folder, emotion_model):

@@ -75,7 +75,7 @@ def test_ratings_move_to_the_scale_of_the_new_clips(toy_traits):
         replace(clip, targets={"extraversion": 1 + 4 * clip.targets["extraversion"]})
         for clip in toy_traits
     )
-    old, speech = tonfall.load("personality"), utterance("anger", 9)
+    old, speech = tonfall.load("personality"), np.tile(utterance("anger", 9), 3)
     scores = tonfall.adapt(old, shifted, adapt_augment=0).predict(speech, RATE).scores
     assert scores.pop("extraversion") == pytest.approx(4.2, abs=0.5)
     before = old.predict(speech, RATE).scores

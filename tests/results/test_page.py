@@ -24,8 +24,8 @@ ODD_TEXT = '</script><b>"Ann"-->&'
 TALK = MadeUp(
     [
         segment(1, 4, speaker="1"),
-        segment(5, 6, "anger", 0.81, speaker="2"),
-        segment(7, 20, "sadness", 0.6, speaker="2"),
+        segment(5, 11, "anger", 0.81, speaker="2"),
+        segment(12, 20, "sadness", 0.6, speaker="2"),
         segment(21, 39, speaker="1"),
     ],
     40,
@@ -80,25 +80,35 @@ def test_a_clicked_segment_is_played_and_scored(page, cli, model_folder, call, t
 def test_it_opens_with_who_sounded_how_and_where_to_listen(page, show):
     show(TALK)
     expect(page.locator("#answer")).to_have_text(
-        "Listen at 0:05, where speaker 2 sounded angry (81%), and at 0:07, where speaker 2 "
-        "sounded sad (60%). Overall, speaker 1 sounded neutral; speaker 2 sounded sad."
+        re.compile(
+            r"^Listen at 0:05, where speaker 2 sounded upset \(\d+%\), and at 0:12, where "
+            r"speaker 2 sounded sad \(60%\)\. Overall, speaker 1 sounded neutral; speaker 2 "
+            r"sounded sad\.$"
+        )
     )
     expect(page.locator(".speaker-name")).to_have_text(["speaker 1", "speaker 2"])
+    upset = TALK.summary()[0].peaks["upset"]["score"]
     expect(page.locator("#moments .dotted")).to_have_text(
-        ["anger 81%", "sadness 60%", re.compile("arousal 0.8")]
+        [f"upset {upset:.0%}", "sadness 60%", re.compile("arousal 0.8"), re.compile("valence 0.")]
     )
     page.locator("#answer button").first.click()
-    expect(page.locator("#subject")).to_have_text("speaker 2 · 0:05 to 0:06")
+    expect(page.locator("#subject")).to_have_text("speaker 2 · 0:05 to 0:11")
     page.locator("#moments").get_by_text("sadness").click()
-    assert 7 <= sounds(page, "currentTime")[0] < 20
+    assert 12 <= sounds(page, "currentTime")[0] < 20
     expect(page.locator("#scores")).to_contain_text(re.compile(r"arousal.*0\.40valence.*0\.50"))
+
+
+def test_one_angry_word_is_listed_but_is_not_the_answer(page, show):
+    show(MadeUp([segment(1, 9), segment(10, 10.6, "anger", 0.9), segment(11, 19)], 20))
+    expect(page.locator("#answer")).to_contain_text("No emotion stands out")
+    expect(page.locator("#moments")).to_contain_text("anger 90%")
 
 
 def test_a_calm_or_damaged_recording_says_so(page, show):
     damage = Prediction(file="call.wav", status="error", error="/home/ann/call.wav is cut off.")
     show(MadeUp([segment(1, 2), damage], 3))
     expect(page.locator("#answer")).to_have_text(
-        "Overall, the speech sounded neutral. No emotion stands out at any moment. "
+        "Overall, the speech sounded neutral. No emotion stands out for more than a moment. "
         "The file is damaged, and only 0:03 of it could be read."
     )
     expect(page.locator("#strongest")).to_be_hidden()

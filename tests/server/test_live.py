@@ -55,7 +55,18 @@ def test_flush_ends_a_turn_without_a_pause(server, flush):
 def test_a_flush_with_an_id_is_answered_even_in_silence(server):
     with open_socket(server) as socket:
         socket.send('{"event": "flush", "id": 7}')
-        assert json.loads(socket.recv(60)) == {"event": "flushed", "id": 7}
+        flushed = json.loads(socket.recv(60))
+        assert flushed.pop("turn")["status"] == "no_speech"
+        assert flushed == {"event": "flushed", "id": 7}
+
+
+def test_a_flush_carries_the_librarys_turn(server, toy_model):
+    raw = encoded(utterance("anger", seconds=2), "s16")
+    stream = toy_model.open_stream(8000)
+    stream.push(raw)
+    with open_socket(server, "?rate=8000") as socket:
+        *_, flushed = exchange(socket, raw, '{"event": "flush", "id": 1}', "end")
+    assert flushed["turn"] == stream.flush().turn.to_dict() and "upset" in flushed["turn"]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ STOP = json.dumps({"event": "stop", "stop": {"accountSid": "AC1", "callSid": "CA
 def settle(socket):
     """Wait until the server has dealt with all that a client other than Twilio has sent."""
     socket.send('{"event": "flush", "id": 0}')
-    while json.loads(socket.recv(30)) != {"event": "flushed", "id": 0}:
+    while json.loads(socket.recv(30)).get("event") != "flushed":
         pass
 
 

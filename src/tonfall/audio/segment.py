@@ -41,9 +41,13 @@ class Segment:
         level: The standard deviation of the samples.
         parts: They take the segment's place if they turn out to have different speakers.
         outputs: What the model's head gives, as a mean over `seconds`. Later stages revise it.
+        alone: The outputs without a neutral clip, normalisation or smoothing.
         neutral: The outputs for the speaker's neutral clip, until normalisation has used them.
-        plain: The outputs without that clip, where the head itself has used it.
         speaker: The speaker's name.
+        text: The words, where they are scored too.
+        language: Their language's code.
+        text_outputs: What the text model gives for them, as a mean over `seconds`.
+        role: The speaker's part in a service call.
     """
 
     start: float
@@ -61,9 +65,13 @@ class Segment:
     level: float = 0.0
     parts: Sequence[Segment] = ()
     outputs: Array = field(default_factory=_empty)
+    alone: Array = field(default_factory=_empty)
     neutral: Array | None = None
-    plain: Array = field(default_factory=_empty)
     speaker: str | None = None
+    text: str | None = None
+    language: str | None = None
+    text_outputs: Array = field(default_factory=_empty)
+    role: str | None = None
 
     def __post_init__(self) -> None:
         if not self.seconds:
@@ -74,7 +82,9 @@ class Segment:
         seconds = self.seconds + other.seconds
 
         def mean(own: Array, others: Array) -> Array:
-            return (own * self.seconds + others * other.seconds) / seconds if own.size else own
+            if not (own.size and others.size):
+                return own if own.size else others
+            return (own * self.seconds + others * other.seconds) / seconds
 
         return replace(
             self.without_audio(),
@@ -83,8 +93,10 @@ class Segment:
             seconds=seconds,
             embedding=mean(self.embedding, other.embedding),
             outputs=mean(self.outputs, other.outputs),
+            alone=mean(self.alone, other.alone),
             neutral=None if other.neutral is None else self.neutral,
-            plain=mean(self.plain, other.plain),
+            text=" ".join(filter(None, [self.text, other.text])) or self.text,
+            text_outputs=mean(self.text_outputs, other.text_outputs),
         )
 
     @property

@@ -15,6 +15,7 @@ from tonfall.errors import UsageError
 from tonfall.model.catalogue import BUILT_IN, STANDARD
 from tonfall.pipeline import Model, load
 from tonfall.results import ROW_FORMATS, Format
+from tonfall.text.transcriber import DEFAULT_SIZE
 
 
 def format_option(offered: Sequence[Format]) -> Any:
@@ -48,6 +49,21 @@ NeutralOption = Annotated[
         exists=True,
         dir_okay=False,
         help="A few seconds of the same speaker's calm speech, as a baseline.",
+    ),
+]
+TranscribeOption = Annotated[
+    bool, typer.Option("--transcribe", help="Add the words, and score them with the voice.")
+]
+LanguageOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CODE", show_default="found for each speaker", help="The words' language."
+    ),
+]
+WhisperOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE|DIR", show_default=DEFAULT_SIZE, help="The Whisper that transcribes."
     ),
 ]
 JobsOption = Annotated[

@@ -12,6 +12,7 @@ from tonfall.cli.options import format_option, note, open_cluster, open_model, s
 from tonfall.errors import AudioError, UsageError
 from tonfall.pipeline.inputs import Inputs
 from tonfall.pipeline.options import Channels
+from tonfall.pipeline.words import Role
 from tonfall.results import Format, Output
 from tonfall.results.plutchik import PRIMARIES, primary_of, wheel_svg
 from tonfall.results.writers import TIMELINE_FORMATS
@@ -35,6 +36,9 @@ def predict(
     model_name: options.ModelOption = "emotion",
     neutral: options.NeutralOption = None,
     channels: ChannelsOption = "mix",
+    transcribe: options.TranscribeOption = False,
+    language: options.LanguageOption = None,
+    whisper: options.WhisperOption = None,
     jobs: options.JobsOption = None,
     device: options.DeviceOption = "cpu",
     cluster: options.ClusterOption = None,
@@ -47,10 +51,18 @@ def predict(
 
     Example: tonfall predict calls/ --channels split -o calls.csv
     """
-    model, progress = open_model(model_name, neutral).on(device), _unless_scrolling(output)
+    model = open_model(model_name, neutral).on(device)
+    progress = track if transcribe else _unless_scrolling(output)
     with open_cluster(cluster) as executor:
         predictions = model.predict_many(
-            sources(paths), channels=channels, jobs=jobs, executor=executor, track=progress
+            sources(paths),
+            channels=channels,
+            transcribe=transcribe,
+            language=language,
+            whisper=whisper,
+            jobs=jobs,
+            executor=executor,
+            track=progress,
         )
         predictions.save(output or "-", format, notify=note)
     if model.info.caveat:
@@ -71,12 +83,22 @@ def timeline(
         ),
     ] = "auto",
     spans: SpansOption = None,
+    transcribe: options.TranscribeOption = False,
+    language: options.LanguageOption = None,
+    whisper: options.WhisperOption = None,
+    use_text: Annotated[
+        bool, typer.Option("--use-text", help="Score the words of --spans with the voice.")
+    ] = False,
+    role: Annotated[
+        Role | None,
+        typer.Option(metavar="customer|agent", help="Show only this party of a service call."),
+    ] = None,
     summary: Annotated[
         bool, typer.Option("--summary", help="Write only a row per recording and speaker.")
     ] = False,
     sort: Annotated[
         str | None,
-        typer.Option(metavar="KEY", help="Rank the summary by the peak of a label, or of arousal."),
+        typer.Option(metavar="KEY", help="Rank the summary by upset, a label, arousal or valence."),
     ] = None,
     jobs: options.JobsOption = None,
     device: options.DeviceOption = "cpu",
@@ -88,16 +110,21 @@ def timeline(
 
     With -o, a job that was stopped goes on from where it was when it is run again.
 
-    Example: tonfall timeline calls/ --summary --sort anger -o calls.xlsx
+    Example: tonfall timeline calls/ --sort upset -o calls.xlsx
     """
     model = open_model(model_name, neutral).on(device)
-    comes_at_once = speakers == "none" and not (summary or sort)
+    comes_at_once = speakers == "none" and not (summary or sort or transcribe)
     with open_cluster(cluster) as executor:
         timelines = model.timelines(
             sources(paths),
             channels=channels,
             speakers=speakers,
             spans=spans,
+            transcribe=transcribe,
+            language=language,
+            whisper=whisper,
+            use_text=use_text,
+            role=role,
             jobs=jobs,
             executor=executor,
             track=_unless_scrolling(output) if comes_at_once else track,

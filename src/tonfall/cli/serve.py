@@ -10,6 +10,7 @@ from tonfall.cli.options import (
     DeviceOption,
     JobsOption,
     ModelsOption,
+    WhisperOption,
     note,
     number_option,
     open_model,
@@ -48,6 +49,7 @@ def serve(
     max_seconds: Annotated[float, number_option("The longest upload.", 1)] = Settings.max_seconds,
     max_requests: Annotated[int, number_option("Uploads at a time.", 1)] = Settings.max_requests,
     max_streams: Annotated[int, number_option("Live streams at a time.", 1)] = Settings.max_streams,
+    whisper: WhisperOption = None,
     jobs: JobsOption = None,
     device: DeviceOption = "cpu",
 ) -> None:
@@ -68,6 +70,7 @@ def serve(
         max_seconds=max_seconds,
         max_requests=max_requests,
         max_streams=max_streams,
+        whisper=whisper,
         jobs=jobs,
     )
     models = {}

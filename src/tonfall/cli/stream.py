@@ -33,6 +33,9 @@ def stream(
     ] = "none",
     mic: Annotated[bool, typer.Option("--mic", help="Listen to the default microphone.")] = False,
     interim: Annotated[bool, typer.Option(help="Also report on unfinished speech.")] = True,
+    transcribe: options.TranscribeOption = False,
+    language: options.LanguageOption = None,
+    whisper: options.WhisperOption = None,
     model_name: options.ModelOption = "emotion",
     neutral: options.NeutralOption = None,
     device: options.DeviceOption = "cpu",
@@ -52,10 +55,20 @@ def stream(
     # Unlike a buffered read, this returns whatever has arrived.
     piped = iter(lambda: os.read(sys.stdin.fileno(), _READ_BYTES), b"")
     chunks = _until_interrupted(_microphone(rate) if mic else piped)
-    updates = model.stream(chunks, rate, encoding=encoding, speakers=speakers, interim=interim)
+    updates = model.stream(
+        chunks,
+        rate,
+        encoding=encoding,
+        speakers=speakers,
+        interim=interim,
+        transcribe=transcribe,
+        language=language,
+        whisper=whisper,
+    )
     if model.info.caveat:
         note(model.info.caveat)
-    legend = replace(model.fitted.legend, fields=["final"])
+    fields = ["final", *["upset"] * (speakers == "1"), *["text", "text_scores"] * transcribe]
+    legend = replace(model.fitted.legend, fields=fields)
     rows = (update.to_dict() for update in updates)
     live.write_live(rows, lambda rows, out: write_records(rows, legend, live.format, out))
 

@@ -104,6 +104,8 @@ def _on_data(run: Run) -> Iterator[str]:
             f"No speech was found in {counted(len(run.speechless), 'clip')}; in a test, each "
             f"counts as {scored_as}: {some_of(map(clip_name, run.speechless), 3)}."
         )
+    if short := sum(one.prediction.status == "too_short" for one in run.tested):
+        yield f"Too short for traits: {counted(short, 'clip')}. Each counts as the training mean."
     if run.unlabelled:
         yield f"Every fold took {counted(run.unlabelled, 'unlabelled clip')} as neutral speech."
     used = len(run.task.labelled(run.corpus, partly=True)) + run.unlabelled

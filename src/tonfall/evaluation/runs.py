@@ -106,6 +106,8 @@ class Run:
         self.unreadable = [error for c in corpus if (error := workspace.unreadable.get(c.path))]
         if not any(one.prediction.status == "ok" for one in self.tested):
             cause = self.unreadable[0] if self.unreadable else "Check them with `tonfall corpus`."
+            if any(one.prediction.status == "too_short" for one in self.tested):
+                raise CorpusError("Every tested clip is too short for this model's traits.")
             raise CorpusError(f"None of the tested clips holds readable speech. {cause}")
         self.speechless = [clip for clip in corpus if clip in workspace.speechless]
         recordings = [audio for clip in corpus if (audio := clip_hash(clip, workspace))]

@@ -42,6 +42,8 @@ def recording_view(model: Model, samples: Array, jobs: int | None = None) -> Rec
     scored = ordered_map(lambda s: replace(model.score(s), samples=s.samples), speech, jobs=jobs)
     segments = list(scored)
     result = model.fitted.record(pool(segments))
+    if result.status == "too_short":
+        return RecordingView("The recording holds too little speech for this model.")
     if not result.scores:
         return RecordingView("The recording holds no speech, so there is no result.")
     if result.emotion is None:

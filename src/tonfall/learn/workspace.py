@@ -56,10 +56,13 @@ class Workspace:
     _known: dict[View, _Table] = field(default_factory=dict, init=False, repr=False)
 
     def speech(
-        self, clips: Sequence[Clip], front_ends: Sequence[FrontEnd]
+        self,
+        clips: Sequence[Clip],
+        front_ends: Sequence[FrontEnd],
+        augmentation: Augmentation | None = None,
     ) -> list[tuple[Segment, ...]]:
         """Each clip's segments, ready for a head. A clip without readable speech has none."""
-        return list(self._segments(clips, front_ends, None))
+        return list(self._segments(clips, front_ends, augmentation))
 
     def rows(
         self,

@@ -9,6 +9,7 @@ from tonfall.model.folder import read_model
 from tonfall.runtime.storage import recover
 
 BUILT_IN = ("emotion", "emotion-large", "personality")
+CARDS = (*BUILT_IN, "text")
 # Those whose encoder is fetched without being asked for by name.
 STANDARD = ("emotion", "personality")
 BUILT_IN_FOLDER = Path(__file__).with_name("built_in")
@@ -27,7 +28,7 @@ def find_folder(model: str | os.PathLike[str]) -> Path:
 
 def model_card(model: str | os.PathLike[str] = "emotion") -> str:
     """In Markdown: written out for the built-in models, and a list of facts for others."""
-    if model in BUILT_IN:
+    if model in CARDS:
         return (BUILT_IN_FOLDER / f"{model}.md").read_text(encoding="utf-8")
     info = read_model(find_folder(model)).info
     settings = ", ".join(f"{name}={value}" for name, value in info.settings.items())

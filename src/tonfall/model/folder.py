@@ -22,7 +22,7 @@ from tonfall.model.info import Hashes
 from tonfall.model.parts import Parts
 from tonfall.runtime.storage import cache_folder, recover, staged, write_atomically
 
-FORMAT = 2
+FORMAT = 3
 _DESCRIPTION = "model.json"
 _WEIGHTS = "weights.safetensors"
 _Hashes = list[Hashes | None]

@@ -57,6 +57,10 @@ class Head(Kinded):
         """From averaged outputs to one value per target."""
         return Decision(outputs)
 
+    def derive(self, logits: Array) -> Array:
+        """Any ratings that follow from the labels' final logits."""
+        return logits[:0]
+
 
 class SingleInputHead(Head):
     """A head that reads one front end."""

@@ -3,4 +3,4 @@
 from tonfall.pipeline.batches import Embeddings, Predictions, Timelines
 from tonfall.pipeline.loading import load
 from tonfall.pipeline.model import Model
-from tonfall.pipeline.stream import Stream
+from tonfall.pipeline.stream import Flushed, Stream

@@ -55,6 +55,7 @@ class Batch:
 
     def _prepare(self) -> None:
         self._scorer.prepare()
+        self._options.words.prepare()
 
     @property
     def _legend(self) -> Legend:

@@ -82,7 +82,8 @@ class Timelines(Batch, Iterable[Timeline]):
         """Sum up every recording.
 
         Args:
-            sort: A label or rating. The recording with the highest peak of it comes first.
+            sort: `upset`, a label or a rating. The recording with the highest peak of it comes
+                first, or with `valence` the one whose overall valence is lowest.
 
         Returns:
             For each recording a row for the whole, then one for each channel or speaker.
@@ -110,7 +111,8 @@ class Timelines(Batch, Iterable[Timeline]):
             format: As for `Timeline.save`. A document holds one recording.
             summary: Write only the summary rows.
             sort: Write them ranked, as the method `summary` does.
-            notify: Is told of each error as it happens, and that a job resumes.
+            notify: Is told of each error as it happens, that a job resumes, and how many of the
+                ranked recordings stand out.
 
         Raises:
             UsageError: If the file is an input, or the format cannot hold these results.
@@ -120,7 +122,8 @@ class Timelines(Batch, Iterable[Timeline]):
         check_room(output.format, total or 1, summary)
         with self._saving(output, notify) as (results, out):
             timelines, widest = self._timelines(results), [{"file": longest_name}]
-            write_timelines(timelines, self._legend, output.format, out, summary, sort, widest)
+            legend, format = self._legend, output.format
+            write_timelines(timelines, legend, format, out, summary, sort, widest, notify)
 
     def _timelines(self, results: Results) -> Iterator[Timeline]:
         legend, read = self._legend, [*self._scorer.files, *self._options.files]

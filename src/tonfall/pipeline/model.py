@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Unpack
 
 from tonfall.audio import RATE, Recording, Source
 from tonfall.audio.sources import Chunk
@@ -20,6 +21,7 @@ from tonfall.pipeline.options import Channels, Job, Options, Speakers, as_clips
 from tonfall.pipeline.scorer import Scorer
 from tonfall.pipeline.stream import Stream
 from tonfall.pipeline.vad import Vad
+from tonfall.pipeline.words import Role, WordOptions, Words
 from tonfall.results import Prediction, Update
 from tonfall.results.timeline import Timeline
 from tonfall.runtime.arrays import Array
@@ -64,6 +66,7 @@ class Model(Scorer):
         end: float | None = None,
         neutral: Source | None = None,
         jobs: int | None = None,
+        **words: Unpack[WordOptions],
     ) -> Prediction:
         """Score a recording as a whole.
 
@@ -74,6 +77,7 @@ class Model(Scorer):
             end: Score only up to this second.
             neutral: A few seconds of the same speaker's calm speech.
             jobs: How many cores to use; all by default. It never changes a score.
+            words: `transcribe`, `language` and `whisper`, as for `timeline`.
 
         Returns:
             One record, whose status is `no_speech` if there is none.
@@ -82,11 +86,17 @@ class Model(Scorer):
             AudioError: If the audio cannot be read.
             UsageError: If an array has no rate, or the span ends before it starts.
         """
-        job = Job(Recording.of(source, rate), clips=as_clips((start, end)))
+        clips = as_clips((start, end))
+        job = Job(Recording.of(source, rate), clips=clips, words=Words(**words, jobs=jobs))
         return work.predict(self._against(neutral, rate), job, jobs).unless_failed()[0]
 
     def predict_channels(
-        self, source: Source | Recording, rate: int | None = None, *, jobs: int | None = None
+        self,
+        source: Source | Recording,
+        rate: int | None = None,
+        *,
+        jobs: int | None = None,
+        **words: Unpack[WordOptions],
     ) -> list[Prediction]:
         """Like `predict`, for each channel alone.
 
@@ -94,6 +104,7 @@ class Model(Scorer):
             source: The audio.
             rate: The sample rate of an array.
             jobs: How many cores to use; all by default.
+            words: `transcribe`, `language` and `whisper`, as for `timeline`.
 
         Returns:
             A record for each channel, numbered from 1.
@@ -101,7 +112,8 @@ class Model(Scorer):
         Raises:
             AudioError: If the audio cannot be read.
         """
-        return work.predict(self, Job(Recording.of(source, rate), split=True), jobs).unless_failed()
+        job = Job(Recording.of(source, rate), split=True, words=Words(**words, jobs=jobs))
+        return work.predict(self, job, jobs).unless_failed()
 
     def predict_many(
         self,
@@ -112,6 +124,7 @@ class Model(Scorer):
         jobs: int | None = None,
         executor: Executor | None = None,
         track: Track = silently,
+        **words: Unpack[WordOptions],
     ) -> Predictions:
         """Score many recordings, each alone.
 
@@ -122,6 +135,7 @@ class Model(Scorer):
             jobs: How many cores to use; all by default.
             executor: Runs the work in their place, such as `tonfall.cluster.connect`'s.
             track: Shows the progress.
+            words: `transcribe`, `language` and `whisper`, as for `timeline`.
 
         Returns:
             The records in order, as they are worked out. A bad source gives an `error` record.
@@ -130,7 +144,8 @@ class Model(Scorer):
             UsageError: If `sources` or `channels` is of no known kind.
             ModelError: If the encoder cannot be fetched.
         """
-        return Predictions(self, Inputs(sources, rate), Options(channels), jobs, executor, track)
+        options = Options(channels, words=Words(**words, jobs=jobs))
+        return Predictions(self, Inputs(sources, rate), options, jobs, executor, track)
 
     def timeline(
         self,
@@ -141,6 +156,11 @@ class Model(Scorer):
         speakers: Speakers = "auto",
         spans: GivenSpans | None = None,
         neutral: Source | None = None,
+        transcribe: bool = False,
+        language: str | None = None,
+        whisper: str | None = None,
+        use_text: bool = False,
+        role: Role | None = None,
         jobs: int | None = None,
     ) -> Timeline:
         """Score each segment of speech in a recording of any length.
@@ -156,6 +176,12 @@ class Model(Scorer):
             spans: A transcript, a folder of them, or (start, end, speaker, text, channel) tuples.
                 Each line gets exactly one record, in place of the segments.
             neutral: A few seconds of one speaker's calm speech.
+            transcribe: Give each segment its `text`, and score the words with the voice. It needs
+                the `text` extra.
+            language: The code of the words' language. By default it is found for each speaker.
+            whisper: The size of Whisper, `small` by default, or its folder.
+            use_text: Score the words of `spans` with the voice. It needs the `text` extra.
+            role: Give only the speech of the `customer`, or of the `agent`. It needs words.
             jobs: How many cores to use; all by default.
 
         Returns:
@@ -164,7 +190,8 @@ class Model(Scorer):
         Raises:
             UsageError: If the turns or spans cannot be read, or do not fit the recording.
         """
-        options, recording = Options(channels, speakers, spans), Recording.of(source, rate)
+        words = Words(transcribe, language, whisper, use_text, role, jobs)
+        options, recording = Options(channels, speakers, spans, words), Recording.of(source, rate)
         model = self._against(neutral, rate)
         result = work.timeline(model, options.job(recording), jobs)
         if isinstance(result.error, UsageError):
@@ -180,9 +207,12 @@ class Model(Scorer):
         channels: Channels = "mix",
         speakers: Speakers = "auto",
         spans: GivenSpans | None = None,
+        use_text: bool = False,
+        role: Role | None = None,
         jobs: int | None = None,
         executor: Executor | None = None,
         track: Track = silently,
+        **words: Unpack[WordOptions],
     ) -> Timelines:
         """Like `timeline`, for many recordings, which its `summary` can rank.
 
@@ -192,9 +222,12 @@ class Model(Scorer):
             channels: As for `timeline`.
             speakers: Likewise. Turns are matched to recordings by name.
             spans: Likewise.
+            use_text: As for `timeline`.
+            role: Likewise.
             jobs: How many cores to use; all by default.
             executor: As for `predict_many`. Its workers need not see the turns or the spans.
             track: Shows the progress.
+            words: `transcribe`, `language` and `whisper`, as for `timeline`.
 
         Returns:
             A timeline for each recording, in order, as they are worked out.
@@ -203,7 +236,8 @@ class Model(Scorer):
             UsageError: If the turns or spans cannot be read, or an option is wrong.
             ModelError: If the encoder cannot be fetched.
         """
-        options = Options(channels, speakers, spans)
+        chosen = Words(**words, use_text=use_text, role=role, jobs=jobs)
+        options = Options(channels, speakers, spans, chosen)
         return Timelines(self, Inputs(sources, rate), options, jobs, executor, track)
 
     def embed(
@@ -274,6 +308,7 @@ class Model(Scorer):
         encoding: str = "s16",
         speakers: int | str | None = None,
         interim: bool = True,
+        **words: Unpack[WordOptions],
     ) -> Iterator[Update]:
         """Score live mono audio as it comes.
 
@@ -283,6 +318,8 @@ class Model(Scorer):
             encoding: Of bytes: `s16` or `f32`, both little-endian, `mulaw` or `alaw`.
             speakers: 1 says that there is one speaker, whose past then normalises the scores.
             interim: Also report, about once a second, on speech that is still going on.
+            words: `transcribe`, `language` and `whisper`, as for `timeline`. They apply to final
+                results.
 
         Returns:
             The results. Those marked `final` are the segments.
@@ -291,7 +328,9 @@ class Model(Scorer):
             UsageError: If `encoding` or `speakers` is none of those.
             AudioError: If a chunk is not raw audio.
         """
-        stream = self.open_stream(rate, encoding=encoding, speakers=speakers, interim=interim)
+        stream = self.open_stream(
+            rate, encoding=encoding, speakers=speakers, interim=interim, **words
+        )
         return stream.follow(chunks)
 
     def open_stream(
@@ -301,6 +340,7 @@ class Model(Scorer):
         encoding: str = "s16",
         speakers: int | str | None = None,
         interim: bool = True,
+        **words: Unpack[WordOptions],
     ) -> Stream:
         """Like `stream`, for audio that arrives by callback: `push` each chunk, then `finish`.
 
@@ -309,6 +349,7 @@ class Model(Scorer):
             encoding: As for `stream`.
             speakers: Likewise.
             interim: Likewise.
+            words: Likewise.
 
         Returns:
             The open stream.
@@ -318,7 +359,8 @@ class Model(Scorer):
         """
         if str(speakers).lower() not in ("1", "none"):
             raise UsageError("A stream has no speaker diarization. Its speakers are 1 or none.")
-        return Stream(self, rate, encoding, interim=interim, one_speaker=str(speakers) == "1")
+        alone = str(speakers) == "1"
+        return Stream(self, rate, encoding, Words(**words), interim=interim, one_speaker=alone)
 
     def with_neutral(self, source: Source | Recording, rate: int | None = None) -> Model:
         """This model, scoring one speaker against their calm speech.

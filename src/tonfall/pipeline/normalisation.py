@@ -32,5 +32,4 @@ def restrict_neutral(segments: Iterable[Segment], scorer: Scorer) -> list[Segmen
 
 
 def _without_neutral(segment: Segment) -> Segment:
-    outputs = segment.plain if segment.plain.size else segment.outputs
-    return replace(segment, outputs=outputs, neutral=None)
+    return replace(segment, outputs=segment.alone, neutral=None)

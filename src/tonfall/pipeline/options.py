@@ -10,6 +10,7 @@ from typing import Literal, get_args
 from tonfall.audio import Recording
 from tonfall.errors import UsageError, unknown_name
 from tonfall.io import Annotations, GivenSpans, Span
+from tonfall.pipeline.words import Words
 
 Channels = Literal["mix", "split"]
 Speakers = Literal["auto", "none"] | int | GivenSpans | None
@@ -29,6 +30,7 @@ class Job:
         turns: Who speaks when, in place of diarization.
         lines: A transcript. Each line gets a record.
         clips: Parts of the recording that are taken for recordings of their own.
+        words: Whether its words are found and scored, and how.
     """
 
     recording: Recording = field(repr=False)
@@ -39,6 +41,7 @@ class Job:
     turns: Sequence[Span] | None = None
     lines: Sequence[Span] = ()
     clips: Sequence[Span] = ()
+    words: Words = field(default_factory=Words)
 
     @property
     def spans(self) -> Sequence[Span]:
@@ -71,7 +74,11 @@ class Options:
     """
 
     def __init__(
-        self, channels: str = "mix", speakers: Speakers = "none", spans: GivenSpans | None = None
+        self,
+        channels: str = "mix",
+        speakers: Speakers = "none",
+        spans: GivenSpans | None = None,
+        words: Words | None = None,
     ) -> None:
         if channels not in get_args(Channels):
             raise unknown_name("way to treat channels", channels, get_args(Channels))
@@ -83,10 +90,19 @@ class Options:
         has_turns = not self._count and word not in ("auto", "none")
         self._turns = Annotations(speakers, only_rttm=True) if has_turns else None  # type: ignore[arg-type]
         self._lines = None if spans is None else Annotations(spans)
+        self.words = Words() if words is None else words
+        if self.words.use_text and not self._lines:
+            raise UsageError("--use-text scores the words of a transcript. Give it with --spans.")
+        if self.words.role and not (self._by_speaker or self._split):
+            raise UsageError("--role needs speakers. Leave out --speakers none.")
         present = {
             "channel": self._split or (self._lines and self._lines.names_channels),
             "speaker": self._lines or (self._by_speaker and not self._split),
-            "text": self._lines,
+            "text": self._lines or self.words,
+            "coverage": self._lines,
+            "text_scores": self.words,
+            "role": self.words and (self._by_speaker or self._lines or self._split),
+            "excerpts": self._lines or self.words.role,
         }
         self.fields = [name for name in present if present[name]]
         self.files: list[Path] = [
@@ -110,9 +126,13 @@ class Options:
                 "Each span gets one record, from all channels unless it names its `channel`. "
                 "Leave the channels mixed."
             )
+        if self.words.use_text and not any(line.text for line in lines):
+            raise UsageError(f"The lines for {recording.name or 'the audio'} have no text to use.")
         fewest, most = self._count or (1, None)
         split = self._split and not lines
-        return Job(recording, split, self._by_speaker, fewest, most, turns, lines, clips)
+        return Job(
+            recording, split, self._by_speaker, fewest, most, turns, lines, clips, self.words
+        )
 
 
 def _speaker_count(word: str) -> tuple[int, int] | None:

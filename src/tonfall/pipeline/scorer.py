@@ -51,10 +51,12 @@ class Scorer:
     def score(self, segment: Segment) -> Segment:
         # A neutral clip serves the speaker normalisation if the model has one, and else the head.
         outputs, parts = self.fitted.outputs(segment), [self.score(part) for part in segment.parts]
-        if not self.baseline or self.fitted.context:
-            return segment.without_audio(outputs=outputs, neutral=self._neutral, parts=parts)
-        against_clip = self.fitted.outputs(segment, self.baseline)
-        return segment.without_audio(outputs=against_clip, plain=outputs, parts=parts)
+        scored = segment.without_audio(outputs=outputs, alone=outputs, parts=parts)
+        if not self.baseline:
+            return scored
+        if self.fitted.context:
+            return replace(scored, neutral=self._neutral)
+        return replace(scored, outputs=self.fitted.outputs(segment, self.baseline))
 
     @cached_property
     def _neutral(self) -> Array | None:

@@ -79,15 +79,7 @@ class Vad(Iterable[Segment]):
         whole = [Span(0, math.inf)] if self.job.lines and self._measures_coverage else []
         spans, speech = [*given, *whole], []
         bounds = [(span.start, span.end) for span in spans]
-        parts: Iterator[tuple[int, Array, bool]]
-        if any(span.channel for span in given):
-            parts = (
-                (index, _channel(block, spans[index].channel), last)
-                for index, block, last in cut_spans(without_crosstalk(self._audio), bounds)
-            )
-        else:
-            parts = cut_spans(mix(self._audio), bounds)
-        for segment in segments_in_spans(parts, bounds):
+        for segment in segments_in_spans(read_parts(self._audio, spans), bounds):
             span = spans[index := segment.span or 0]
             if index < len(given):
                 yield replace(segment, channel=span.channel, speaker=span.speaker)
@@ -132,6 +124,15 @@ class Segmentation:
             if segment := segmenter.open_segment():
                 return _later(segment, began)
         return None
+
+
+def read_parts(audio: Decoding, spans: Sequence[Span]) -> Iterator[tuple[int, Array, bool]]:
+    """Like `read_spans`, from each span's channel, or without one from all of them mixed."""
+    bounds = [(span.start, span.end) for span in spans]
+    if not any(span.channel for span in spans):
+        return cut_spans(mix(audio), bounds)
+    parts = cut_spans(without_crosstalk(audio), bounds)
+    return ((index, _channel(block, spans[index].channel), last) for index, block, last in parts)
 
 
 def segments_in_spans(

@@ -16,11 +16,14 @@ from safetensors.numpy import load_file
 
 from tonfall.audio import Segment
 from tonfall.encoder.front_ends import EncoderFeatures
+from tonfall.errors import TonfallError
 from tonfall.pipeline.normalisation import restrict_neutral
 from tonfall.pipeline.options import Job
 from tonfall.pipeline.scorer import Scorer, score
 from tonfall.pipeline.stages import run_stages
+from tonfall.pipeline.transcription import transcribe
 from tonfall.pipeline.vad import Vad
+from tonfall.pipeline.words import score_words
 from tonfall.results import Party, Prediction
 from tonfall.results.record import Embedding
 from tonfall.results.result import Result
@@ -33,18 +36,22 @@ EMBEDDING_SIZE = 512
 
 
 def timeline(scorer: Scorer, job: Job, jobs: int | None) -> Result:
-    """Without speakers and lines, no record waits for the end, so each comes as it is read."""
+    """Without speakers, lines and words, each record comes as soon as its audio is read."""
     result = Result()
     records = functools.partial(_timeline_records, scorer, job, jobs, result)
-    result.records = list(records()) if job.by_speaker or job.lines else _OnDemand(records)
+    waits = job.by_speaker or job.lines or job.words
+    result.records = list(records()) if waits else _OnDemand(records)
     return result
 
 
 def predict(scorer: Scorer, job: Job, jobs: int | None) -> Result:
+    job.words.prepare()
     vad, compares = Vad(job, jobs), job.split and bool(scorer.baseline)
     segments: Iterable[Segment] = score(vad, scorer, jobs, embeds=compares)
     if compares:
         segments = restrict_neutral(segments, scorer)
+    if job.words:
+        segments = score_words(transcribe(segments, job.recording, job.words, jobs), jobs)
     pools, name = _pools(segments, vad), job.recording.name
     if vad.error:
         return Result([Prediction.failed(name, vad.error)] * len(job.spans or [0]), error=vad.error)
@@ -83,6 +90,7 @@ def _timeline_records(
 ) -> Iterator[Prediction]:
     """The rest of `result` is filled in as the records come."""
     scorer.prepare()
+    job.words.prepare()
     vad, records = Vad(job, jobs, measures_coverage=True), []
     totals: dict[Party, Segment] = {}
     segments = run_stages(vad, vad.job, scorer, jobs, totals)
@@ -91,8 +99,13 @@ def _timeline_records(
         records.append(record)
         yield record
     result.duration, result.error = vad.duration, vad.error
-    if vad.error:
-        records.append(Prediction.failed(job.recording.name, vad.error))
+    if not (records or vad.error):
+        result.error = TonfallError(
+            f"{job.recording.name or 'The audio'}: no speaker is clearly the {job.words.role}, so "
+            "nobody is shown. Leave out --role to see all speakers."
+        )
+    if result.error:
+        records.append(Prediction.failed(job.recording.name, result.error))
         yield records[-1]
     overall = {party: scorer.fitted.record(total) for party, total in totals.items()}
     whole, *parties = summarise_recording(records, overall)
@@ -108,20 +121,24 @@ def _of_segments(segments: Iterable[Segment], vad: Vad, scorer: Scorer) -> Itera
         spoken.add(segment.channel)
         yield scorer.fitted.record(segment, file=name, **Party.of(segment)._asdict())
     for channel in vad.channels:
-        if channel not in spoken and not vad.error:
+        if channel not in spoken and not vad.error and not vad.job.words.role:
             yield scorer.fitted.record(None, file=name, channel=channel)
 
 
 def _of_lines(segments: Iterable[Segment], vad: Vad, scorer: Scorer) -> Iterator[Prediction]:
-    """Exactly one record for each line, in the order given."""
+    """Exactly one record for each line, or each of the chosen role, in the order given."""
     by_line = {segment.span: segment for segment in segments}
     for index, line in enumerate(() if vad.is_refused else vad.job.lines):
         segment = by_line.get(index)
+        if vad.job.words.role and not segment:
+            continue
         if vad.error and line.end > vad.duration:  # The damage is in this line or before it.
             if not segment:
                 continue
             line = line._replace(end=vad.duration)
         line = line._replace(speaker=segment.speaker if segment else line.speaker)
+        if vad.job.words.transcribe:
+            line = line._replace(text=segment.text if segment else None)
         yield scorer.fitted.record(segment, file=vad.job.recording.name, **line._asdict())
 
 

@@ -78,7 +78,9 @@ class EncoderRecipe(LinearRecipe):
             return self
         return self.model_copy(update={"narrow_band": _is_narrow_band(corpus)})
 
-    def _changes(self, corpus: Corpus, front_end: FrontEnd, workspace: Workspace) -> Array | None:
+    def unwanted_changes(
+        self, corpus: Corpus, front_end: FrontEnd, workspace: Workspace
+    ) -> Array | None:
         """What another room, microphone, noise or telephone line does to this corpus's speech."""
         if not self.invariance or self.augment:
             return None
@@ -97,7 +99,10 @@ class EncoderRecipe(LinearRecipe):
         self, clips: Corpus, part: Task, front_end: EncoderFeatures, workspace: Workspace
     ) -> LinearHead:
         nuisance = read_variation(front_end.encoder, NUISANCE).changes
-        changes, local = self._changes(clips, front_end, workspace), self.local * bool(part.labels)
+        changes, local = (
+            self.unwanted_changes(clips, front_end, workspace),
+            self.local * bool(part.labels),
+        )
         probe = Probe(front_end, self.penalty, front_end.encoder.emphasis, nuisance, local, changes)
         rows = workspace.rows(clips, part, front_end, self.augmentations()).balanced(part)
         folds = inner_folds(clips, _INNER_FOLDS, self.seed)[rows.clips]

@@ -87,7 +87,8 @@ class LinearRecipe(Recipe):
                 logits, contrasts = outputs[:, :labels], outputs[:, labels : 2 * labels]
                 placed[labels : 2 * labels] = np.eye(labels) * _size(contrasts) / _size(logits)
             head = head.plus(change.then(Linear.of(placed * scale)))
-        return Fitted(head, model.info.temperature, model.fitted.context)
+        kept = model.fitted
+        return Fitted(head, kept.info.temperature, kept.context, calibration=kept.calibration)
 
 
 def fit_correction(

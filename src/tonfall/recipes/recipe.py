@@ -16,6 +16,7 @@ from tonfall.learn import Task, View, Workspace
 from tonfall.learn.extraction import views_of
 from tonfall.learn.provenance import provenance
 from tonfall.model import Head, ModelInfo, Rating
+from tonfall.model.calibration import DurationCalibration
 from tonfall.model.fitted import FittedModel
 from tonfall.model.info import BIG_FIVE, PERSONALITY_CAVEAT, Classes, Output
 from tonfall.model.normalisation import SpeakerNormalisation
@@ -41,6 +42,7 @@ class Fitted:
     temperature: float = 1.0
     normalisation: SpeakerNormalisation | None = None
     derived: tuple[Rating, ...] = ()
+    calibration: DurationCalibration | None = None
 
 
 class Recipe(Frozen):
@@ -175,7 +177,8 @@ class Recipe(Frozen):
             caveat=PERSONALITY_CAVEAT if set(BIG_FIVE).intersection(task.ratings) else None,
             corpora=provenance(corpus, workspace, earlier.corpora if earlier else ()),
         )
-        return Model(FittedModel(info=info, head=fitted.head, context=fitted.normalisation))
+        head, context, calibration = fitted.head, fitted.normalisation, fitted.calibration
+        return Model(FittedModel(info=info, head=head, context=context, calibration=calibration))
 
 
 def _labelled(corpus: Corpus, task: Task, *, partly: bool) -> Corpus:

@@ -12,8 +12,6 @@ from tonfall.results.record import Legend, Prediction
 from tonfall.results.summary import Summary
 from tonfall.runtime.arrays import Array
 
-NO_SPEECH = "no speech"
-
 
 class TimelineData(Protocol):
     """A timeline as writers see it. `duration`, in seconds, is known once it has been read."""
@@ -79,7 +77,11 @@ def rttm(timeline: TimelineData, taken: set[str] | None = None) -> Iterator[str]
     names = itertools.chain([path.stem, path.as_posix() if path.stem else ""], numbered)
     taken.add(recording := next(name for name in map(_one_word, names) if name not in taken))
     for segment in timeline:
-        if segment.status == "ok" and segment.start is not None and segment.end is not None:
+        if (
+            segment.status in ("ok", "too_short")
+            and segment.start is not None
+            and segment.end is not None
+        ):
             yield (
                 f"SPEAKER {recording} {segment.channel or 1} {segment.start:.3f} "
                 f"{segment.end - segment.start:.3f} <NA> <NA> {_one_word(speaker_name(segment))} "
@@ -130,7 +132,7 @@ class _Cue(NamedTuple):
 
 def _cues(timeline: TimelineData) -> Iterator[_Cue]:
     """In order of their start. Only the lines of a transcript can come in another."""
-    has_lines = "text" in timeline.legend.fields
+    has_lines = "coverage" in timeline.legend.fields
     for segment in sorted(timeline, key=lambda line: line.start or 0) if has_lines else timeline:
         if segment.status == "error":
             continue
@@ -155,7 +157,7 @@ def _tiers(timeline: TimelineData) -> dict[str, list[_Cue]]:
 
 def _label(segment: Prediction) -> str:
     if segment.scores is None:
-        return NO_SPEECH
+        return segment.status.replace("_", " ")
     return segment.emotion or ", ".join(f"{k} {value:.2f}" for k, value in segment.scores.items())
 
 

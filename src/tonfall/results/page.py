@@ -38,8 +38,8 @@ def timeline_page(timeline: TimelineData) -> Iterator[str]:
     summaries = timeline.summary()
     name = PurePath(records[0].file or "Recording").name
     channels = max(record.channel or 0 for record in records)
-    # Of a transcript, the page shows only the lines, and so holds no other audio.
-    has_lines = "text" in timeline.legend.fields
+    # Of a transcript or one role, the page shows only the lines, and so holds no other audio.
+    has_lines = "excerpts" in timeline.legend.fields
     lines = [(record.start or 0, record.end or 0) for record in records]
     excerpts = excerpts_around(lines if has_lines else [(0, timeline.duration)], timeline.duration)
     recording = {

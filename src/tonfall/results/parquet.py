@@ -13,7 +13,7 @@ with needs_extra("parquet"):
 _ROWS_PER_GROUP = 4096
 # A column may be empty in the first group, when the file's types are fixed. Others hold numbers.
 _TEXT = (
-    *("file", "name", "corpus", "speaker", "gender", "sentence", "fold"),
+    *("file", "name", "corpus", "speaker", "role", "gender", "sentence", "fold"),
     *("status", "truth", "emotion", "language", "error", "text", "listen_at"),
 )
 _TYPES = {

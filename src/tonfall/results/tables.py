@@ -91,10 +91,12 @@ def _value(row: Row, column: str) -> Any:
         return row[column]
     outer, _, inner = column.partition(".")
     nested = row.get(outer) or {}
-    if outer == "peaks":
+    if outer in ("peaks", "intervals"):
         # A label may itself hold a full stop.
         label, _, inner = inner.rpartition(".")
         nested = nested.get(label, {})
+    if outer == "intervals":
+        nested = dict(zip(("low", "high"), nested, strict=False))
     return nested.get(inner) if inner else None
 
 

@@ -28,7 +28,7 @@ def write_workbook(lines: Iterable[Sequence[Any]], columns: Sequence[str], out: 
     sheet = workbook.create_sheet("tonfall")
     sheet.freeze_panes = "B2"
     for number, name in enumerate(columns, 1):
-        width = _WIDE_COLUMNS.get(name, max(10, len(name) + 3))
+        width = _WIDE_COLUMNS.get(name.rpartition(".")[2], max(10, len(name) + 3))
         sheet.column_dimensions[get_column_letter(number)].width = width
     header = [_cell(sheet, name) for name in columns]
     for cell in header:

@@ -9,8 +9,9 @@ from tonfall.results.annotations import TimelineData
 from tonfall.results.formats import ROW_FORMATS, Format
 from tonfall.results.page import timeline_page
 from tonfall.results.record import Legend
-from tonfall.results.summary import Summary, ranked
+from tonfall.results.summary import Summary, answer, ranked
 from tonfall.results.tables import Row, write_rows
+from tonfall.runtime.progress import Notify, ignore
 
 DOCUMENTS: dict[Format, Callable[[TimelineData], Iterator[str]]] = {
     Format.VTT: annotations.webvtt,
@@ -92,8 +93,9 @@ def write_timelines(
     summary: bool = False,
     sort: str | None = None,
     widest: Sequence[Row] = (),
+    notify: Notify = ignore,
 ) -> None:
-    """The segments, or only their summary. A table has both."""
+    """The segments, or only their summary. A table has both. `notify` gets a ranking's answer."""
     summaries: list[Summary] = []
 
     def segments() -> Iterator[Row]:
@@ -112,7 +114,10 @@ def write_timelines(
             ):
                 print(text, end="", file=out, flush=True)
     elif summary:
-        write_summaries(summaries_of(timelines, legend, sort), legend, sort, format, out)
+        rows = summaries_of(timelines, legend, sort)
+        write_summaries(rows, legend, sort, format, out)
+        if sort and sort not in legend.ratings:
+            notify(answer(rows, sort))
     else:
         write_records(segments(), legend, format, out, widest)
         if format == Format.TABLE:

@@ -33,6 +33,11 @@ def allow_forks() -> None:
     os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
 
 
+def forbid_forks() -> None:
+    """For a library that starts threads which Python cannot see."""
+    _IS_OWN_PROCESS.clear()
+
+
 def can_fork() -> bool:
     """A lock that another thread holds during a fork stays locked for good.
 

@@ -1,17 +1,42 @@
-"""Byte ranges of one file on the Hugging Face hub or a mirror of it."""
+"""Whole files and byte ranges from the Hugging Face hub or a mirror of it."""
 
+import shutil
+import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
-from huggingface_hub import constants, get_token, hf_hub_url
+from huggingface_hub import constants, get_token, hf_hub_download, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import hf_raise_for_status, http_stream_backoff
 
 from tonfall.errors import ModelError
+from tonfall.runtime.storage import cache_folder
 
 Range = tuple[int, int]
 
 _ATTEMPTS = 3
+# The client's own headers report on this machine's software.
+_HEADERS = {"user-agent": "tonfall"}
+
+
+@contextmanager
+def downloaded(repository: str, files: Sequence[str], revision: str = "main") -> Iterator[Path]:
+    """A folder with the files. It is deleted when the block ends well, and else kept to go on."""
+    folder = cache_folder() / "downloads" / repository.replace("/", "--")
+    for file in files:
+        print(f"Fetching {file} of {repository}, once.", file=sys.stderr)
+        try:
+            hf_hub_download(repository, file, revision=revision, local_dir=folder, headers=_HEADERS)
+        # The hub's client has changed HTTP library more than once, and each has its own errors.
+        except Exception as error:
+            raise ModelError(
+                f"Cannot fetch {file} of {repository} from {constants.ENDPOINT} ({error}). To work "
+                "offline, run `tonfall fetch --transcribe` elsewhere and copy its cache."
+            ) from error
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def fetch_ranges(
@@ -58,8 +83,7 @@ def _refusal(status: int) -> str:
 def _request(url: str, ranges: Sequence[Range]) -> Iterator[bytes]:
     """Ask for the first range. A mirror that ignores `Range` sends them all, in the whole file."""
     start, end = ranges[0]
-    # The client's own headers report on this machine's software, and cost a further request.
-    headers = {"User-Agent": "tonfall", "Range": f"bytes={start}-{end - 1}"}
+    headers = _HEADERS | {"Range": f"bytes={start}-{end - 1}"}
     if not constants.HF_HUB_DISABLE_IMPLICIT_TOKEN and (token := get_token()):
         headers["Authorization"] = f"Bearer {token}"
     # The client waits out 429 and 5xx. It would take 23 s to notice that there is no network.

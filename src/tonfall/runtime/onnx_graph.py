@@ -69,14 +69,19 @@ class Graph:
         share = self.node("Reciprocal", self.node("Cast", count, to=onnx.TensorProto.FLOAT))
         return self.node("Expand", share, count)
 
-    def serialise(self, inputs: dict[str, list[int | None]], outputs: dict[str, str]) -> bytes:
+    def serialise(
+        self,
+        inputs: dict[str, list[int | None]],
+        outputs: dict[str, str],
+        input_type: int = onnx.TensorProto.FLOAT,
+    ) -> bytes:
         """`inputs` gives each input's shape, `outputs` the value behind each output's name."""
         real = onnx.TensorProto.FLOAT
         named = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
         graph = helper.make_graph(
             self._nodes + named,
             "tonfall",
-            [helper.make_tensor_value_info(name, real, shape) for name, shape in inputs.items()],
+            [helper.make_tensor_value_info(name, input_type, s) for name, s in inputs.items()],
             [helper.make_tensor_value_info(name, real, None) for name in outputs],
             self._constants,
         )

@@ -57,8 +57,9 @@ def ordered_map[Item, Result](
     jobs: int | None = None,
     executor: Executor | None = None,
     may_fork: bool = False,
+    ahead: int = _TASKS_AHEAD_PER_JOB,
 ) -> Iterator[Result]:
-    """Like `map`, with a bounded number of tasks in flight.
+    """Like `map`, with a bounded number of tasks in flight: `ahead` for each thread.
 
     Without an `executor` it uses threads: decoding and ONNX Runtime release the GIL, and threads
     share one copy of the model. An executor gets quick items in batches, and enough of them for
@@ -88,7 +89,7 @@ def ordered_map[Item, Result](
         stops = (*_STOPS.get(), stop, _EXITING)
         with ThreadPoolExecutor(jobs, initializer=_STOPS.set, initargs=(stops,)) as threads:
             try:
-                yield from _submit_ahead(unless_cancelled, items, threads, jobs)
+                yield from _submit_ahead(unless_cancelled, items, threads, jobs * ahead)
             finally:
                 stop.set()
 
@@ -108,7 +109,7 @@ def _in_batches[Item, Result](
     """The batches grow until each takes about `aim` seconds."""
     remaining, size = iter(items), 1
     batches = iter(lambda: _take(remaining, size), [])
-    for results, seconds in _submit_ahead(timed, batches, executor, jobs):
+    for results, seconds in _submit_ahead(timed, batches, executor, jobs * _TASKS_AHEAD_PER_JOB):
         fitting = int(len(results) * aim / max(seconds, 1e-6))
         size = max(1, min(fitting, 2 * size, _LARGEST_BATCH))
         yield from results
@@ -122,13 +123,13 @@ def _timed[Item, Result](
 
 
 def _submit_ahead[Item, Result](
-    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor, jobs: int
+    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor, most: int
 ) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(executor.submit(function, item))
-            while pending and (pending[0].done() or len(pending) >= jobs * _TASKS_AHEAD_PER_JOB):
+            while pending and (pending[0].done() or len(pending) >= most):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -15,6 +15,7 @@ from tonfall.errors import UsageError
 from tonfall.io import READERS, Annotations, Span
 from tonfall.pipeline import Model
 from tonfall.pipeline.options import Channels, Options
+from tonfall.pipeline.words import Role, WordOptions, Words
 from tonfall.results import ROW_FORMATS, Prediction, to_json
 from tonfall.results.destination import TEXT_OPTIONS
 from tonfall.results.formats import choose_format
@@ -36,6 +37,9 @@ Transcript = Annotated[UploadFile | None, File(description="Each of its lines ge
 ModelName = Annotated[str | None, Query(description="One of those that /health lists.")]
 Seconds = Annotated[float | None, Query(ge=0, allow_inf_nan=False, description="In seconds.")]
 Progress = Annotated[bool, Query(description="Answer in JSON lines: progress, then the result.")]
+Transcribe = Annotated[bool, Query(description="Add the words, and score them with the voice.")]
+Language = Annotated[str | None, Query(description="The code of the words' language.")]
+Whisper = Annotated[str | None, Query(description="A size of Whisper that the server has.")]
 # The library would take any other text for a path.
 _COUNT = r"^(auto|none|\d\d?(-\d\d?)?)$"
 SpeakerCount = Annotated[
@@ -56,10 +60,16 @@ def add_analysis(app: FastAPI, models: Models, settings: Settings) -> None:
             return model
         return await run_in_threadpool(model.with_neutral, Upload(neutral, settings).recording)
 
+    def word_options(
+        transcribe: Transcribe = False, language: Language = None, whisper: Whisper = None
+    ) -> WordOptions:
+        return settings.words(transcribe, language, whisper)
+
     @app.post("/v1/predict", response_model=Prediction | list[Prediction], **common)
     async def predict(
         request: Request,
         file: Audio,
+        words: Annotated[WordOptions, Depends(word_options)],
         neutral: Neutral = None,
         model: ModelName = None,
         channels: Channels = "mix",
@@ -75,23 +85,32 @@ def add_analysis(app: FastAPI, models: Models, settings: Settings) -> None:
         def work(recording: Recording, jobs: int) -> Answer:
             content: object
             if channels == "split":
-                content = [one.to_dict() for one in scorer.predict_channels(recording, jobs=jobs)]
+                content = [
+                    one.to_dict() for one in scorer.predict_channels(recording, jobs=jobs, **words)
+                ]
             else:
-                content = scorer.predict(recording, start=start, end=end, jobs=jobs).to_dict()
+                content = scorer.predict(
+                    recording, start=start, end=end, jobs=jobs, **words
+                ).to_dict()
             return Answer(to_json(content).encode(errors="replace"))
 
-        return await workers.respond(work, Upload(file, settings), request, progress)
+        return await workers.respond(
+            work, Upload(file, settings, words["transcribe"]), request, progress
+        )
 
     @app.post("/v1/timeline", response_model=list[Prediction], **common)
     async def timeline(
         request: Request,
         file: Audio,
+        words: Annotated[WordOptions, Depends(word_options)],
         neutral: Neutral = None,
         speakers: Rttm = None,
         spans: Transcript = None,
         model: ModelName = None,
         channels: Channels = "mix",
         count: SpeakerCount = None,
+        use_text: Annotated[bool, Query(description="Score the words of `spans` too.")] = False,
+        role: Annotated[Role | None, Query(description="Give only this party's speech.")] = None,
         format: FormatName = "json",
         summary: Annotated[bool, Query(description="A row per recording and speaker.")] = False,
         progress: Progress = False,
@@ -104,7 +123,7 @@ def add_analysis(app: FastAPI, models: Models, settings: Settings) -> None:
         )
         if speakers and count:
             raise UsageError("Give 'speakers' in the query or as an RTTM file, not both.")
-        upload = Upload(file, settings)
+        upload = Upload(file, settings, words["transcribe"])
         name = upload.recording.name
         turns = await run_in_threadpool(_read_spans, speakers, name, True) if speakers else None
         lines = await run_in_threadpool(_read_spans, spans, name, False) if spans else None
@@ -112,10 +131,13 @@ def add_analysis(app: FastAPI, models: Models, settings: Settings) -> None:
         scorer = await chosen(model, neutral)
         options: dict[str, Any] = {"channels": channels, "speakers": turns or count or "auto"}
         # Options that clash fail here, before any wait.
-        await run_in_threadpool(lambda: Options(**options, spans=lines).job(upload.recording))
+        worded: dict[str, Any] = {**words, "use_text": use_text, "role": role}
+        await run_in_threadpool(
+            lambda: Options(**options, spans=lines, words=Words(**worded)).job(upload.recording)
+        )
 
         def work(recording: Recording, jobs: int) -> Answer:
-            result = scorer.timeline(recording, **options, spans=lines, jobs=jobs)
+            result = scorer.timeline(recording, **options, **worded, spans=lines, jobs=jobs)
             with io.TextIOWrapper(buffer := io.BytesIO(), **TEXT_OPTIONS) as out:
                 write_timelines([result], result.legend, written_as, out, summary)
                 out.flush()

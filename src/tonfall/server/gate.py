@@ -182,7 +182,8 @@ def _check_query(client: HTTPConnection) -> None:
     """FastAPI would pass over `sample_rate=8000`, and read at the wrong rate."""
     if not client.query_params or (route := find_route(client.scope)) is None:
         return
-    valid = [f.alias for f in route.dependant.query_params] if hasattr(route, "dependant") else []
+    takers = [route.dependant, *route.dependant.dependencies] if hasattr(route, "dependant") else []
+    valid = [field.alias for taker in takers for field in taker.query_params]
     for name in client.query_params:
         if name not in valid or len(client.query_params.getlist(name)) > 1:
             fault, takes = "Repeated" if name in valid else "Unknown", ", ".join(valid) or "none"

@@ -9,11 +9,13 @@ from typing import Any, get_args
 
 import numpy as np
 from fastapi import FastAPI, WebSocket, WebSocketDisconnect, status
+from fastapi.concurrency import run_in_threadpool
 
 from tonfall.audio import RATE
 from tonfall.audio.sources import ENCODINGS
 from tonfall.errors import TonfallError, UsageError
 from tonfall.pipeline.stream import STEP_SECONDS, Stream
+from tonfall.pipeline.words import Words
 from tonfall.results import Update
 from tonfall.runtime.parallel import job_count
 from tonfall.server import sockets
@@ -43,11 +45,17 @@ def add_streams(app: FastAPI, models: Models, settings: Settings) -> None:
         speakers: str = "none",
         interim: bool = True,
         model: str | None = None,
+        transcribe: bool = False,
+        language: str | None = None,
+        whisper: str | None = None,
     ) -> None:
         options = {"rate": rate, "encoding": encoding, "speakers": speakers, "interim": interim}
         start = None if has_key(socket, settings) else await _start_with_key(socket, settings)
+        words = settings.words(transcribe, language, whisper)
+        if transcribe:  # Its first use takes long, and other streams must go on.
+            await run_in_threadpool(Words(**words).prepare)
         async with streams.admitted(socket):
-            await Connection(socket, streams, options | {"model": model}).serve(start)
+            await Connection(socket, streams, {**options, **words, "model": model}).serve(start)
 
     @app.websocket("/v1/calls/{call_sid}")
     async def listen(socket: WebSocket, call_sid: str) -> None:
@@ -165,10 +173,9 @@ class Connection:
 
     async def _flush(self, id: str | int | None) -> None:
         self._end_of_turn = None
-        for feed in self._feeds.values():
-            await feed.flush()
+        turns = [await feed.flush() for feed in self._feeds.values()]
         if id is not None:
-            await sockets.send(self._socket, {"event": "flushed", "id": id})
+            await sockets.send(self._socket, {"event": "flushed", "id": id, "turn": turns[0]})
 
     def _start(self, start: Start) -> None:
         settings = self._streams.settings
@@ -233,7 +240,7 @@ class Feed:
         self._waiting += chunk
         step = round(self.bytes_per_second * STEP_SECONDS)
         while len(self._waiting) >= step:
-            await self._run(step, list)
+            await self._run(step, list[Update])
 
     def gap_before(self, time: float) -> float:
         return time - self._skipped - self.seconds
@@ -247,20 +254,27 @@ class Feed:
             await self.push(_MULAW_SILENCE * round(gap * self.bytes_per_second))
         await self.push(mulaw)
 
-    async def flush(self) -> None:
-        if not self._is_flushed:
-            self._is_flushed = True
-            await self._run(len(self._waiting), self.stream.flush)
+    async def flush(self) -> dict[str, Any]:
+        """Gives the record of the turn that it ends."""
+        if self._is_flushed:
+            return Update(status="no_speech", final=True).to_dict()
+        self._is_flushed = True
+        return self._record((await self._run(len(self._waiting), self.stream.flush)).turn)
 
     async def finish(self) -> None:
         await self._run(len(self._waiting), self.stream.finish)
 
-    async def _run(self, size: int, then: Callable[[], list[Update]]) -> None:
+    async def _run[Last: list[Update]](self, size: int, then: Callable[[], Last]) -> Last:
         chunk = self._waiting[:size]
         del self._waiting[:size]
         run = asyncio.get_running_loop().run_in_executor
-        for update in await run(self.threads, lambda: self.stream.push(chunk) + then()):
-            record = update.to_dict()
-            if self._skipped and update.status == "ok":
-                record |= {key: round(record[key] + self._skipped, 3) for key in ("start", "end")}
-            await self.send(record)
+        pushed, last = await run(self.threads, lambda: (self.stream.push(chunk), then()))
+        for update in pushed + last:
+            await self.send(self._record(update))
+        return last
+
+    def _record(self, update: Update) -> dict[str, Any]:
+        record = update.to_dict()
+        if self._skipped and update.start is not None:
+            record |= {key: round(record[key] + self._skipped, 3) for key in ("start", "end")}
+        return record

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from tonfall.errors import UsageError, unknown_name
 from tonfall.pipeline import Model
+from tonfall.pipeline.words import WordOptions
+from tonfall.text.transcriber import DEFAULT_SIZE, SIZES, converted_folder
 
 _ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(:[0-9]+)?/?")
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
@@ -26,6 +28,7 @@ class Settings:
         max_requests: Uploads that may be arriving, waiting or running.
         max_streams: Live streams at a time.
         idle_seconds: How long an upload may stall, and headers or the answer to a ping may take.
+        whisper: The size or folder of the Whisper that transcribes; `small` by default.
         jobs: How many cores to use; all by default.
         log_requests: Log each request, without any file's name.
 
@@ -43,6 +46,7 @@ class Settings:
     max_requests: int = 64
     max_streams: int = 32
     idle_seconds: float = 30
+    whisper: str | None = None
     jobs: int | None = None
     log_requests: bool = False
 
@@ -51,6 +55,20 @@ class Settings:
         if not all(secret is None or re.fullmatch("[!-~]+", secret) for secret in secrets):
             raise UsageError("An API key or auth token is ASCII text without spaces, never empty.")
         object.__setattr__(self, "allowed_origins", tuple(map(_origin, self.allowed_origins)))
+        if self.whisper:
+            converted_folder(self.whisper)
+
+    def words(self, transcribe: bool, language: str | None, whisper: str | None) -> WordOptions:
+        # A client may name only a size that is at hand: neither a folder nor a new download.
+        default = self.whisper or DEFAULT_SIZE
+        offered = [default] if default in SIZES else []
+        offered += [
+            size for size in SIZES if size not in offered and converted_folder(size).is_dir()
+        ]
+        if whisper and whisper not in offered:
+            raise unknown_name("Whisper on this server", whisper, offered or ["(leave it out)"])
+        chosen = whisper or (self.whisper if transcribe else None)
+        return {"transcribe": transcribe, "language": language, "whisper": chosen}
 
 
 def _origin(site: str) -> str:

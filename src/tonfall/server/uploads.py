@@ -29,11 +29,13 @@ _SECONDS_BETWEEN_REPORTS = 0.5
 class Upload:
     """A client's recording, which keeps to the limits and knows how far it has been read."""
 
-    def __init__(self, file: UploadFile, settings: Settings) -> None:
+    def __init__(self, file: UploadFile, settings: Settings, transcribes: bool = False) -> None:
         self.recording = Recording(file.file, name=file.filename or None, watcher=self._watched)
         self.seconds, self.abandoned = 0.0, Event()
         self._file, self._settings = file, settings
         self._done, self._readings = 0.0, 0
+        # What each reading of the recording is for.
+        self._stages = ["waiting", "listening", *["transcribing"] * transcribes, "writing"]
 
     def as_clip(self) -> Recording | None:
         """A short recording, decoded once and held in memory. None for a long one."""
@@ -55,13 +57,15 @@ class Upload:
         self._done, self._readings = 0.0, 0
 
     def progress(self) -> dict[str, Any]:
-        stage = ("waiting", "listening", "writing")[min(self._readings, 2)]
+        stage = self._stages[min(self._readings, len(self._stages) - 1)]
         done, total = self._done, max(self._done, self.seconds)
         return {"status": "working", "stage": stage, "done": done, "total": total}
 
     def _watched(self, blocks: Iterator[Array]) -> Iterator[Array]:
         most_seconds, most_channels = self._settings.max_seconds, self._settings.max_channels
         self._readings += 1
+        if self.progress()["stage"] == "transcribing":
+            self._done = 0.0
         samples = 0
         for block in blocks:
             samples += block.shape[1]

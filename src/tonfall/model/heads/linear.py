@@ -125,14 +125,12 @@ class LinearHead(SingleInputHead):
 class AffectHead(LinearHead):
     """Ratings are the labels' `coordinates`, weighted by probabilities `without_prior` of neutral.
 
-    They come last, so that they follow whatever pooling and normalisation did to the logits.
+    They come last, so that they follow whatever normalisation and the words did to the logits.
     """
 
     kind: str = "affect"
     without_prior: Linear
     coordinates: Linear
 
-    def decide(self, outputs: Array) -> Decision:
-        logits = super().decide(outputs).values
-        ratings = self.coordinates(softmax(self.without_prior(logits)))
-        return Decision(np.concatenate([logits, ratings]))
+    def derive(self, logits: Array) -> Array:
+        return self.coordinates(softmax(self.without_prior(logits)))

@@ -3,7 +3,7 @@
 const ADJECTIVES = new Map(Object.entries({
   anger: "angry", boredom: "bored", calm: "calm", contempt: "contemptuous", disgust: "disgusted",
   enthusiasm: "enthusiastic", fear: "afraid", happiness: "happy", neutral: "neutral", sadness: "sad",
-  surprise: "surprised",
+  surprise: "surprised", upset: "upset",
 }));
 
 // Transcripts leave out coughs and the edges of words.
@@ -28,20 +28,26 @@ function overallSentence() {
   return `Overall, ${clauses.join("; ") || `the speech ${impression(view.whole)}`}.`;
 }
 
-function momentParts({ segment, label, score }) {
-  const time = button({ className: "link", onclick: () => playSegment(segment) }, clock(segment.start));
+function momentParts(moment) {
+  const { segment, label, score } = moment;
+  const time = button({ className: "link", onclick: () => playMoment(moment) }, clock(segment.start));
   const who = segment.party || view.parties.length === 1 ? nameOf(segment.party) : "someone";
   return [time, `, where ${who} ${sounded(label)} (${percent(score)})`];
 }
 
-// The strongest moment, and that of a second emotion if it is more likely than not.
+function withoutScores(hasLines) {
+  if (view.whole.status === "too_short") return "Nobody speaks for long enough to be scored.";
+  return `No speech was found in ${hasLines ? "the transcript's lines" : "this recording"}.`;
+}
+
+// The two strongest passages that stand out. Those of upset speakers come first.
 function answerParts() {
   const hasLines = view.whole.coverage !== undefined;
-  if (!view.segments.length) return [`No speech was found in ${hasLines ? "the transcript's lines" : "this recording"}.`];
-  const [first, ...others] = view.moments.filter(({ segment, label }) => segment.emotion === label);
-  const calm = ` No emotion stands out ${hasLines ? "in the transcript's lines" : "at any moment"}.`;
+  if (!view.segments.length) return [withoutScores(hasLines)];
+  const [first, ...others] = view.moments.filter(({ isPassage, score }) => isPassage && score >= ALARM);
+  const calm = ` No emotion stands out ${hasLines ? "in the transcript's lines" : "for more than a moment"}.`;
   if (!first) return [overallSentence(), legend.labels.length ? calm : ""];
-  const second = others.find(({ label, score }) => label !== first.label && score > 0.5);
+  const second = others.find(({ label, segment }) => colourOf(label) !== colourOf(first.label) || segment.party !== first.segment.party);
   const more = second ? [", and at ", ...momentParts(second)] : [];
   return ["Listen at ", ...momentParts(first), ...more, ". ", overallSentence()];
 }

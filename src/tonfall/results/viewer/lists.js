@@ -1,9 +1,10 @@
 // The lists that play a segment: the strongest moments, and the transcript.
 
-function entry({ segment, label, words }) {
+function entry(moment) {
+  const { segment, label, words } = moment;
   const head = [dotted(colourOf(label), words), muted(`${clock(segment.start)} · ${nameOf(segment.party)}`)];
-  const text = segment.text ? [element("span", { className: "text", dir: "auto" }, segment.text)] : [];
-  return button({ onclick: () => playSegment(segment) }, ...head, ...text);
+  const text = moment.text ? [element("span", { className: "text", dir: "auto" }, moment.text)] : [];
+  return button({ onclick: () => playMoment(moment) }, ...head, ...text);
 }
 
 const item = (content) => element("li", {}, content);
@@ -17,7 +18,7 @@ function showMoments() {
 function showTranscript() {
   const lines = view.lines.some((line) => line.text) ? view.lines : [];
   for (const line of lines) {
-    line.entry = entry({ segment: line, label: line.scores ? line.emotion : NEUTRAL, words: headline(line) });
+    line.entry = entry({ segment: line, end: line.end, text: line.text, label: line.scores ? line.emotion : NEUTRAL, words: headline(line) });
     line.entry.tabIndex = -1;
   }
   byId("transcript").hidden = byId("subtitle").hidden = !lines.length;

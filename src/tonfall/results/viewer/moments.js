@@ -1,43 +1,44 @@
-// Chooses the moments worth hearing, from the summaries' peaks and the strongest segments.
+// Chooses the moments worth hearing, from the summaries' passages and the strongest segments.
 
-// A label's peak is listed from this score on, even where another label is likelier.
-const LEAST_SCORE = 0.3;
+// A passage stands out from ALARM on, and is listed from LEAST_SCORE on.
+const [ALARM, LEAST_SCORE] = [0.5, 0.3];
 const STRONGEST_SEGMENTS = 4;
 
-function segmentAt(peak) {
-  const fields = ["start", "end", "speaker", "channel"];
-  return view.segments.find((segment) => fields.every((field) => segment[field] === peak[field]));
+// A passage is shown at its first segment, and plays to its own end.
+function passageMoment(summary, label, inWords) {
+  const peak = summary.peaks[label];
+  const fields = ["start", "speaker", "channel"];
+  const segment = view.segments.find((one) => fields.every((field) => one[field] === peak[field]));
+  return { ...peak, segment, label, isPassage: true, words: `${label} ${inWords(peak.score)}` };
 }
 
-function labelMoment(segment, label) {
-  const score = segment.scores[label];
-  return { segment, label, score, words: `${label} ${percent(score)}` };
+function segmentMoment(segment) {
+  const { emotion: label, confidence: score, end, text } = segment;
+  return { segment, label, score, end, text, words: `${label} ${percent(score)}` };
 }
 
 const strongestFirst = (a, b) => b.score - a.score;
 
-function labelPeaks(summary) {
-  if (!summary?.peaks) return [];
+function labelPassages(summary) {
   return legend.labels
-    .filter(({ name }) => name !== NEUTRAL)
-    .map(({ name }) => labelMoment(segmentAt(summary.peaks[name]), name))
-    .filter(({ segment, label, score }) => segment.emotion === label || score >= LEAST_SCORE)
+    .filter(({ name }) => name !== NEUTRAL && summary?.peaks)
+    .map(({ name }) => passageMoment(summary, name, percent))
+    .filter(({ score }) => score >= LEAST_SCORE)
     .sort(strongestFirst);
 }
 
-// Each label's peak, each party's strongest, and a few more; one for each segment.
+// Everyone who was upset, each label's passage, each party's strongest, and a few segments more.
 function labelMoments() {
-  const ofParties = view.parties.flatMap(({ summary }) => labelPeaks(summary).slice(0, 1));
-  const others = view.segments.filter(strengthOf).map((segment) => labelMoment(segment, segment.emotion));
-  const all = [...labelPeaks(view.whole), ...ofParties, ...others.sort(strongestFirst).slice(0, STRONGEST_SEGMENTS)];
-  all.sort(strongestFirst);
+  const summaries = view.parties.map(({ summary }) => summary);
+  const upset = summaries.filter((one) => one?.peaks?.[UPSET]?.score >= ALARM).map((one) => passageMoment(one, UPSET, percent));
+  const passages = [...labelPassages(view.whole), ...summaries.flatMap((one) => labelPassages(one).slice(0, 1))];
+  const others = view.segments.filter(strengthOf).map(segmentMoment).sort(strongestFirst).slice(0, STRONGEST_SEGMENTS);
+  const all = [...upset.sort(strongestFirst), ...passages.sort(strongestFirst), ...others];
   return all.filter((moment) => moment === all.find((other) => other.segment === moment.segment));
 }
 
+// Traits are the same for all of a speaker's segments, so no passage of theirs stands out.
 function ratingMoments() {
-  if (view.segments.length < 2) return [];
-  return legend.ratings.filter(({ name }) => view.whole.peaks[name]).map(({ name }) => {
-    const segment = segmentAt(view.whole.peaks[name]);
-    return { segment, label: name, words: `${name} ${ratingOf(segment, name).toFixed(2)}` };
-  });
+  if (view.segments.length < 2 || view.whole.intervals) return [];
+  return legend.ratings.map(({ name }) => passageMoment(view.whole, name, (score) => score.toFixed(2)));
 }

@@ -4,6 +4,7 @@
 const SEEK_ERROR_SECONDS = 0.02;
 
 let sounds = [];
+// What alone is played: a segment, or a passage that begins with one.
 let onlySegment = null;
 let shownTime = 0;
 let nextFrame = 0;
@@ -54,6 +55,11 @@ function goTo(segment) {
 function playSegment(segment) {
   goTo(segment);
   play(segment);
+}
+
+function playMoment({ segment, end }) {
+  goTo(segment);
+  play({ ...segment, end });
 }
 
 function follow() {

@@ -1,6 +1,6 @@
 // The model's legend, and the recording that is on show.
 
-const NEUTRAL = "neutral";
+const [NEUTRAL, UPSET] = ["neutral", "upset"];
 const SPEECH_COLOUR = "#6c6fe0";
 
 const legend = embedded(document, "legend");
@@ -9,7 +9,7 @@ const colours = new Map([...legend.labels, ...legend.ratings].map(({ name, colou
 // Null while there is no recording.
 let view = null;
 
-const colourOf = (label) => colours.get(label) ?? SPEECH_COLOUR;
+const colourOf = (label) => colours.get(label === UPSET ? "anger" : label) ?? SPEECH_COLOUR;
 const place = (seconds) => cssShare(seconds / view.duration);
 const ratingOf = (record, name) => record.ratings?.[name] ?? record.scores[name] ?? record[name];
 

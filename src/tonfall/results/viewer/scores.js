@@ -10,8 +10,15 @@ function scoreRow(name, level, words) {
 const labelRows = ({ scores }) => legend.labels.flatMap(({ name }) => scoreRow(name, scores[name], percent(scores[name])));
 
 function ratingRows(record) {
-  return legend.ratings.flatMap((rating) =>
-    scoreRow(rating.name, levelOf(record, rating), ratingOf(record, rating.name).toFixed(2)));
+  return legend.ratings.flatMap((rating) => {
+    const interval = record.intervals?.[rating.name].map((end) => end.toFixed(2)).join(" to ");
+    const value = ratingOf(record, rating.name).toFixed(2);
+    return scoreRow(rating.name, levelOf(record, rating), interval ? `${value} (${interval})` : value);
+  });
+}
+
+function upsetRow(score) {
+  return score === undefined ? [] : scoreRow(UPSET, score, percent(score));
 }
 
 function showOnWheel(scores) {
@@ -37,6 +44,6 @@ function showScores(record, subject) {
   byId("whole").hidden = !view?.selected;
   byId("reading").classList.toggle("blank", !record.scores);
   if (!record.scores) return;
-  byId("scores").replaceChildren(...labelRows(record), ...ratingRows(record));
+  byId("scores").replaceChildren(...labelRows(record), ...ratingRows(record), ...upsetRow(record.upset));
   showOnWheel(record.scores);
 }

@@ -26,10 +26,11 @@ function shareParts(summary) {
 }
 
 function partySummary({ key, summary }) {
-  if (!summary.scores) return element("div", {}, nameField(key), muted("No speech"));
+  if (!summary.scores) return element("div", {}, nameField(key), muted(headline(summary)));
   const count = `${summary.segments} segment${summary.segments === 1 ? "" : "s"}`;
   const amount = muted(`${clock(summary.seconds + 0.5)} of speech in ${count}`);
-  return element("div", {}, nameField(key), amount, ...shareParts(summary), element("dl", {}, ...ratingRows(summary)));
+  const rows = element("dl", {}, ...upsetRow(summary.peaks[UPSET]?.score), ...ratingRows(summary));
+  return element("div", {}, nameField(key), amount, ...shareParts(summary), rows);
 }
 
 function showSpeakers() {

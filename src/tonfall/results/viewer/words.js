@@ -13,7 +13,9 @@ function clock(seconds) {
 
 function defaultName(key) {
   if (!key) return view.parties.length > 1 ? "no speaker given" : "the speech";
-  return /^\d+$/.test(key) ? `speaker ${key}` : key;
+  const name = /^\d+$/.test(key) ? `speaker ${key}` : key;
+  const role = view.parties.find((party) => party.key === key)?.summary.role;
+  return role && role !== name.toLowerCase() ? `${name} (${role})` : name;
 }
 
 const nameOf = (key) => view.names.get(key) || defaultName(key);
@@ -24,7 +26,7 @@ function describe(segment) {
 }
 
 function headline(record) {
-  if (!record.scores) return "No speech";
+  if (!record.scores) return record.status === "too_short" ? "Too little speech" : "No speech";
   return record.emotion ? `${record.emotion} ${percent(record.confidence)}` : "Scores";
 }
 

@@ -1,0 +1,1 @@
+"""Transcription, and emotion from text. Only what runs them needs the `text` extra."""

@@ -1,0 +1,58 @@
+"""Whisper tiny, converted without PyTorch, against `transformers`."""
+
+import numpy as np
+import pytest
+from synthetic import melody, sample
+
+from tonfall.audio import RATE
+from tonfall.errors import UsageError
+from tonfall.text.transcriber import Window, converted_folder, open_transcriber
+
+
+@pytest.fixture(scope="module")
+def transcriber():
+    return open_transcriber("tiny", 1)
+
+
+def test_an_unknown_size_or_an_incomplete_folder_is_named(tmp_path):
+    with pytest.raises(UsageError, match="Sizes: tiny, base, small"):
+        converted_folder("smal")
+    with pytest.raises(UsageError, match=r"It has no config\.json"):
+        converted_folder(str(tmp_path))
+
+
+@pytest.mark.large
+def test_it_hears_what_transformers_hears_also_from_a_folder(transcriber, tmp_path):
+    pytest.importorskip("torch")
+    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+    kinds = (WhisperProcessor, WhisperForConditionalGeneration)
+    processor, model = (kind.from_pretrained("openai/whisper-tiny") for kind in kinds)
+    features = processor(sample(), sampling_rate=RATE, return_tensors="pt").input_features
+    (expected,) = processor.batch_decode(
+        model.generate(features, language="en"), skip_special_tokens=True
+    )
+    for part in (processor, model):
+        part.save_pretrained(tmp_path)
+    for own in (transcriber, open_transcriber(str(tmp_path), 1)):
+        assert own.texts(own.encode([sample()], padded=True), "en") == [expected.strip()]
+
+
+@pytest.mark.large
+def test_each_clip_of_a_window_gets_its_own_words(transcriber):
+    window = transcriber.encode(np.split(sample(), [round(1.65 * RATE)]))
+    languages, (first, second) = transcriber.languages(window), transcriber.texts(window, "en")
+    assert max(languages, key=languages.get) == "en"
+    assert first.lower().startswith("the next train to the harb") and len(first.split()) == 6
+    assert second.lower().startswith("leaves at a quarter")
+
+
+@pytest.mark.large
+def test_a_sentence_that_is_really_repeated_is_kept_each_time(transcriber):
+    texts = transcriber.texts(Window([sample()] * 4), "en")
+    assert all(texts) and np.ptp(list(map(len, texts))) <= 2
+
+
+@pytest.mark.large
+def test_music_that_reaches_it_gives_no_words(transcriber):
+    assert transcriber.texts(Window([melody()]), "en") == [""]
