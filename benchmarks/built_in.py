@@ -2,7 +2,7 @@
 
 python benchmarks/built_in.py PART CORPORA_FOLDER [MODEL [STEP]]
 
-PART is emotion, details or ordinary. With STEP, `emotion` scores only every so-manyth clip.
+PART is emotion, details, ordinary or variants. With STEP, `emotion` scores only a sample.
 """
 
 import sys
@@ -16,6 +16,7 @@ from tonfall import Corpus, Prediction
 from tonfall.audio.augment import Telephone
 from tonfall.evaluation.baselines import predict_with_baselines, split_baselines
 from tonfall.evaluation.metrics import calibration_error, uar
+from tonfall.recipes import get_recipe
 from tonfall.runtime.arrays import Array
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "training"))
@@ -88,6 +89,18 @@ def ordinary(corpora: Path, name: str = "emotion") -> None:
         model = EMOTION_RECIPES[name].fit(training.with_clips(others), WORKSPACE)
         windows += neutral_windows(model, stories.select(languages=language))
     print(f"Stories {np.mean(windows):.1%} neutral")
+
+
+def variants(corpora: Path) -> None:
+
+    for encoder, teacher in (("small", None), ("small", "large"), ("fast", None)):
+        recipe = get_recipe(EMOTION_RECIPES["emotion"], encoder=encoder, teacher=teacher)
+        model, scores = recipe.fit(emotion_corpus(corpora), WORKSPACE), []
+        for name in ACTED:
+            clips = tonfall.read_corpus(corpora / name).select(labels=model.labels)
+            results = WORKSPACE.predict(model, clips)
+            scores.append([uar_among(labels, clips, results) for labels in (FOUR, model.labels)])
+        print(f"{encoder=} {teacher=}", np.mean(scores, axis=0).round(1), flush=True)
 
 
 def print_ratings(name: str, clips: Corpus, results: list[Prediction]) -> None:
@@ -185,5 +198,5 @@ def details(corpora: Path, built_in: str = "emotion") -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (emotion, details, ordinary)}
+    parts = {part.__name__: part for part in (emotion, details, ordinary, variants)}
     parts[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

@@ -44,7 +44,8 @@ class ScoredCall:
     turns: list[Turn]
     records: list[Prediction | None]
     peak_score: float
-    peak_time: float
+    peak_start: float
+    peak_end: float
 
 
 def main_segment(segments: Sequence[Prediction], turn: Turn) -> Prediction | None:
@@ -65,12 +66,12 @@ def score_call(model: Model, way: str, samples: Array, turns: list[Turn]) -> Sco
     if way == "alone":
         each = [(alone(model, turn.path), (turn.start + turn.end) / 2) for turn in turns]
         score, time = max((record.scores["anger"], time) for record, time in each if record)
-        return ScoredCall(own, [alone(model, turn.path) for turn in own], score, time)
+        return ScoredCall(own, [alone(model, turn.path) for turn in own], score, time, time)
     given = [(turn.start, turn.end, turn.speaker) for turn in turns]
     timeline = model.timeline(samples, RATE, speakers=given if way == "turns given" else "auto")
     peak = timeline.summary()[0].peaks["anger"]
     records = [main_segment(timeline, turn) for turn in own]
-    return ScoredCall(own, records, peak["score"], (peak["start"] + peak["end"]) / 2)
+    return ScoredCall(own, records, peak["score"], peak["start"], peak["end"])
 
 
 def pairs(scored: list[ScoredCall]) -> list[tuple[str, Prediction | None]]:
@@ -98,7 +99,7 @@ def figures(scored: dict[str, list[ScoredCall]]) -> dict[str, float]:
     held, angry, calm = scored["one throughout"], scored["one angry turn"], scored["calm"]
     scored = [(r.confidence, r.emotion == truth) for truth, r in pairs(mixed + held) if r]
     hits = [
-        turn.start <= call.peak_time <= turn.end
+        turn.start <= call.peak_end and call.peak_start <= turn.end
         for call in angry
         for turn in call.turns
         if turn.emotion == "anger"
@@ -113,7 +114,7 @@ def figures(scored: dict[str, list[ScoredCall]]) -> dict[str, float]:
         "calibration error x 100": 100
         * calibration_error(*map(np.array, zip(*scored, strict=True))),
         "one angry turn: AUC x 100": 100 * roc_auc_score(is_angry, peaks),
-        "  the peak is that turn": 100 * np.mean(hits),
+        "  the peak holds that turn": 100 * np.mean(hits),
     }
 
 

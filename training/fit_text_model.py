@@ -1,7 +1,7 @@
 """Fine-tune the text model: python training/fit_text_model.py CORPORA_FOLDER
 
 It trains low-rank changes to the upper half of the sentence encoder, and a linear head. Then it
-fits the head for the roles anew. A run that was stopped goes on.
+refits the head, for apologies and for the roles. A run that was stopped goes on.
 """
 
 import itertools
@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from safetensors.numpy import save_file
 from sklearn.linear_model import LogisticRegression
-from text_corpora import Line, as_spoken, call_lines, read_lines
+from text_corpora import APOLOGY, Line, as_spoken, call_lines, read_lines
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
@@ -34,8 +34,10 @@ DRAWN = {
 OTHER_LANGUAGE, SPOKEN_SHARE = 1_800, 0.5
 # Only these have neutral lines. The others must not teach that their language is emotional.
 WITH_NEUTRAL = ("en", "fi")
-# The roles are fitted on so many lines of each corpus. A line of the few calls counts many times.
-ROLE_LINES, CALL_WEIGHT = 1500, 8
+# The head is refitted on so many lines of each corpus. A line of the few calls counts many times.
+HEAD_LINES, CALL_WEIGHT = 1500, 8
+# What a change of the emotions' weights costs in that refit.
+HEAD_PENALTY = 0.01
 
 
 class LowRank(nn.Module):
@@ -134,14 +136,11 @@ def train(lines: list[Line]) -> Network:
 
 
 @torch.no_grad()
-def refit_roles(network: Network, lines: list[Line]) -> None:
-    """The head's last rows become the logits of an agent and a customer, against other talk."""
-    random, chosen = np.random.default_rng(0), []
-    for own in group_by(lines, lambda line: line.corpus).values():
-        chosen += [own[index] for index in random.permutation(len(own))[:ROLE_LINES]]
-    chosen.sort(key=lambda line: len(line.text))
+def features_of(network: Network, lines: list[Line]) -> Tensor:
+    """Every second line is made like speech."""
+    random = np.random.default_rng(0)
     texts = [
-        as_spoken(c.text, c.language, random) if n % 2 else c.text for n, c in enumerate(chosen)
+        as_spoken(c.text, c.language, random) if n % 2 else c.text for n, c in enumerate(lines)
     ]
     tokenizer = AutoTokenizer.from_pretrained(REPOSITORY, revision=REVISION)
     options = {
@@ -153,12 +152,51 @@ def refit_roles(network: Network, lines: list[Line]) -> None:
     batches = (
         tokenizer(list(some), **options) for some in itertools.batched(texts, BATCH, strict=False)
     )
-    features = torch.cat([network.features(b["input_ids"], b["attention_mask"]) for b in batches])
-    weights = [CALL_WEIGHT if line.corpus == "calls" else 1 for line in chosen]
-    roles = [line.role or "other" for line in chosen]
+    return torch.cat([network.features(b["input_ids"], b["attention_mask"]) for b in batches])
+
+
+def refit_head(network: Network, lines: list[Line]) -> None:
+    random, neutral, chosen = np.random.default_rng(0), np.float32(np.equal(LABELS, "neutral")), []
+    # The corpora mostly call an apology sad, but in a call it is politeness.
+    for (_, apologises), own in group_by(
+        lines, lambda c: (c.corpus, bool(APOLOGY.search(c.text)))
+    ).items():
+        some = (
+            own[index]
+            for index in random.permutation(len(own))[: HEAD_LINES // (1 + 2 * apologises)]
+        )
+        chosen += [
+            line._replace(shares=neutral, language="en") if apologises else line for line in some
+        ]
+    chosen.sort(key=lambda line: len(line.text))
+    features = features_of(network, chosen)
+    refit_emotions(network.head, features, chosen)
+    refit_roles(network.head, features, chosen)
+
+
+def refit_emotions(head: nn.Linear, features: Tensor, lines: list[Line]) -> None:
+    before = head.weight.detach().clone()
+    optimiser = torch.optim.LBFGS(head.parameters(), max_iter=60, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        total = (
+            loss_of(head(features), lines) + HEAD_PENALTY * (head.weight - before).square().sum()
+        )
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+
+
+@torch.no_grad()
+def refit_roles(head: nn.Linear, features: Tensor, lines: list[Line]) -> None:
+    """The last rows become the logits of an agent and a customer, against other talk."""
+    weights = [CALL_WEIGHT if line.corpus == "calls" else 1 for line in lines]
+    roles = [line.role or "other" for line in lines]
     fitted = LogisticRegression(alpha=10, max_iter=500).fit(features.numpy(), roles, weights)
-    network.head.weight[-2:] = torch.tensor(fitted.coef_[:2] - fitted.coef_[2])
-    network.head.bias[-2:] = torch.tensor(fitted.intercept_[:2] - fitted.intercept_[2])
+    head.weight[-2:] = torch.tensor(fitted.coef_[:2] - fitted.coef_[2])
+    head.bias[-2:] = torch.tensor(fitted.intercept_[:2] - fitted.intercept_[2])
 
 
 def save(network: Network) -> None:
@@ -170,5 +208,5 @@ if __name__ == "__main__":
     corpora = Path(sys.argv[1])
     training = [line for line in read_lines(corpora) if line.split == "train"]
     network = train(training)
-    refit_roles(network, training + call_lines(corpora, test=False))
+    refit_head(network, training + call_lines(corpora, test=False))
     save(network)

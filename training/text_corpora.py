@@ -30,6 +30,7 @@ GOEMOTIONS = {
 XED = {label: label for label in LABELS} | {"joy": "happiness"}
 # These show how the model carries to a language that it had no lines of.
 UNSEEN_LANGUAGES = ("it", "zh")
+APOLOGY = re.compile(r"\b(sorry|apolog)", re.IGNORECASE)
 FILLERS = ("um", "uh", "uhm", "er", "you know", "like", "i mean", "well", "so", "okay")
 
 

@@ -97,6 +97,7 @@ def test_tokens_are_those_of_the_published_tokenizer():
         ("um this is ridiculous and i'm sick of your uh your excuses", "anger"),
         ("Das ist eine Frechheit, ich bin stinksauer!", "anger"),
         ("Estoy muy triste, la echo mucho de menos.", "sadness"),
+        ("I am sorry to hear that.", "neutral"),
         ("thank you for calling have a great day", "neutral"),
         ("I'm sorry about that, let me check your account.", "neutral"),
     ],

@@ -53,14 +53,13 @@ class Window:
 
 
 class Transcriber:
-    def __init__(self, folder: Path, cores: int) -> None:
+    def __init__(self, folder: Path, threads: int) -> None:
         from faster_whisper import WhisperModel
 
         forbid_forks()  # The runtime's threads would not survive one.
-        workers = min(cores, WORKERS)
         try:
             self._whisper = WhisperModel(
-                str(folder), "cpu", 0, "int8", cpu_threads=cores // workers, num_workers=workers
+                str(folder), "cpu", 0, "int8", cpu_threads=threads, num_workers=WORKERS
             )
         except (RuntimeError, ValueError) as error:
             raise ModelError(f"Cannot open {folder} ({error}). Delete or replace it.") from error
@@ -150,7 +149,7 @@ class Transcriber:
 def open_transcriber(whisper: str, cores: int) -> Transcriber:
     """The one that threads share. Its first use fetches and converts the checkpoint."""
     with _LOADING:
-        return _opened(whisper, cores)
+        return _opened(whisper, max(1, cores // WORKERS))
 
 
 def converted_folder(whisper: str) -> Path:
@@ -169,7 +168,7 @@ def converted_folder(whisper: str) -> Path:
 
 
 @functools.lru_cache(maxsize=2)
-def _opened(whisper: str, cores: int) -> Transcriber:
+def _opened(whisper: str, threads: int) -> Transcriber:
     with needs_extra("text"):
         import faster_whisper  # noqa: F401
 
@@ -178,7 +177,7 @@ def _opened(whisper: str, cores: int) -> Transcriber:
             _fetch_and_convert(whisper, folder)
         except OSError as error:
             raise unusable_cache(folder.parent, error.strerror) from error
-    return Transcriber(folder, cores)
+    return Transcriber(folder, threads)
 
 
 def _fetch_and_convert(whisper: str, folder: Path) -> None:
