@@ -97,7 +97,7 @@ def called_neutral(scored: list[ScoredCall], acted: str) -> float:
 def figures(scored: dict[str, list[ScoredCall]]) -> dict[str, float]:
     mixed = scored["3 of one emotion"] + scored["3 of three emotions"]
     held, angry, calm = scored["one throughout"], scored["one angry turn"], scored["calm"]
-    scored = [(r.confidence, r.emotion == truth) for truth, r in pairs(mixed + held) if r]
+    judged = [(r.confidence, r.emotion == truth) for truth, r in pairs(mixed + held) if r]
     hits = [
         turn.start <= call.peak_end and call.peak_start <= turn.end
         for call in angry
@@ -112,7 +112,7 @@ def figures(scored: dict[str, list[ScoredCall]]) -> dict[str, float]:
         "one emotion throughout: UAR": four_uar(held),
         "  anger called neutral": called_neutral(held, "anger"),
         "calibration error x 100": 100
-        * calibration_error(*map(np.array, zip(*scored, strict=True))),
+        * calibration_error(*map(np.array, zip(*judged, strict=True))),
         "one angry turn: AUC x 100": 100 * roc_auc_score(is_angry, peaks),
         "  the peak holds that turn": 100 * np.mean(hits),
     }
@@ -142,7 +142,8 @@ def trained_without(name: str, corpora: Path, model: str) -> Model:
 
     corpus, recipe = emotion_corpus(corpora), EMOTION_RECIPES[model]
     rest = corpus.with_clips(clip for clip in corpus if clip.corpus != name)
-    return tonfall.train(rest, recipe)
+    priors = {label: prior for label, prior in recipe.priors.items() if label in rest.labels}
+    return tonfall.train(rest, recipe.model_copy(update={"priors": priors}))
 
 
 def show(results: dict[str, dict[str, dict[str, float]]]) -> None:

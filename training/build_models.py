@@ -17,9 +17,11 @@ from tonfall.model.catalogue import BUILT_IN, BUILT_IN_FOLDER
 from tonfall.recipes.robust import RobustRecipe
 from tonfall.recipes.robust.fitting import HEARD
 
+# Where the priors start. `fit_calibration.py` then fits those of `emotion`.
+PRIORS = {"disgust": -0.5, "fear": -0.3, "happiness": 0.4, "surprise": 1.0}
 EMOTION_RECIPES = {
-    "emotion": RobustRecipe(encoder="fast", teacher="large"),
-    "emotion-large": RobustRecipe(encoder="large", augment=0),
+    "emotion": RobustRecipe(encoder="fast", teacher="large", priors=PRIORS),
+    "emotion-large": RobustRecipe(encoder="large", augment=0, priors=PRIORS),
 }
 
 LABELS = ("anger", "disgust", "fear", "happiness", "neutral", "sadness", "surprise")

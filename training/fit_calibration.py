@@ -1,7 +1,7 @@
 """Calibrate the built-in emotion models: python training/fit_calibration.py CORPORA_FOLDER
 
-It fits the labels' priors and the calibration by duration on `emotion`, and gives both to
-`emotion-large` too, from which that one is distilled. Of MELD and of real talk it reads only the
+It fits the labels' priors and the calibration by duration on `emotion`. `emotion-large` gets that
+calibration too, and keeps its priors. Of MELD and of real talk it reads only the
 development halves.
 """
 
@@ -189,6 +189,9 @@ if __name__ == "__main__":
         threshold,
         sep="\n",
     )
-    for name in ("emotion", "emotion-large"):
-        revised = with_threshold(calibrated(load(name), priors, calibration), threshold)
+    models = {
+        "emotion": with_threshold(calibrated(model, priors, calibration), threshold),
+        "emotion-large": calibrated(load("emotion-large"), 0 * priors, calibration),
+    }
+    for name, revised in models.items():
         revised.save(BUILT_IN_FOLDER / name, overwrite=True)

@@ -83,7 +83,7 @@ def test_it_opens_with_who_sounded_how_and_where_to_listen(page, show):
         re.compile(
             r"^Listen at 0:05, where speaker 2 sounded upset \(\d+%\), and at 0:12, where "
             r"speaker 2 sounded sad \(60%\)\. Overall, speaker 1 sounded neutral; speaker 2 "
-            r"sounded sad\.$"
+            r"sounded angry\.$"
         )
     )
     expect(page.locator(".speaker-name")).to_have_text(["speaker 1", "speaker 2"])
@@ -147,7 +147,8 @@ def five_minute_page(tmp_path_factory):
 def test_labels_can_be_read(page, five_minute_page, screen):
     page.set_viewport_size(screen)
     page.goto(five_minute_page)
-    expect(page.locator(".segment[title^='happiness 95%']")).to_be_in_viewport()
+    time, who = page.locator("#moments .muted").first.inner_text().split(" · ")
+    expect(page.locator(f".segment[title*='{who} · {time} to']").first).to_be_in_viewport()
     for lane in page.locator(".lane").all():
         boxes = lane.locator("b").evaluate_all(
             "all => all.map(b => b.getBoundingClientRect().toJSON())"
@@ -221,7 +222,7 @@ def test_arrow_keys_move_the_sound_with_the_scores(page, show, start):
     expect(page.locator("#subject")).to_contain_text("0:01 to 0:04")
     page.keyboard.press("ArrowRight")
     page.keyboard.press("ArrowRight")
-    wait_until_played(page, 7.3)
+    wait_until_played(page, 12.3)
     assert page.locator("#headline").inner_text() == "sadness 60%"
     assert sounds(page, "played.start(sound.played.length - 1)")[0] > 4
 

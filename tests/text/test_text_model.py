@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tonfall.errors import UsageError
+from tonfall.runtime.hub import downloaded
 from tonfall.runtime.onnx_graph import as_float
 from tonfall.runtime.onnx_session import open_session
 from tonfall.text import emotion
@@ -82,11 +83,12 @@ def test_what_ships_is_under_ten_megabytes():
 
 @pytest.mark.large
 def test_tokens_are_those_of_the_published_tokenizer():
-    from transformers import AutoTokenizer
+    from tokenizers import Tokenizer
 
-    published = AutoTokenizer.from_pretrained(emotion.REPOSITORY, revision=emotion.REVISION)
+    with downloaded(emotion.REPOSITORY, ["tokenizer.json"], emotion.REVISION) as folder:
+        published = Tokenizer.from_file(str(folder / "tokenizer.json"))
     for line in ("I can't afford that!", "Schöne Grüße", "这是我第三次打电话了。", "uh 588-757"):
-        assert text_model().tokens(line) == published(line)["input_ids"]
+        assert text_model().tokens(line) == published.encode(line).ids
 
 
 @pytest.mark.large

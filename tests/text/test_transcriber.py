@@ -1,12 +1,16 @@
 """Whisper tiny, converted without PyTorch, against `transformers`."""
 
+import shutil
+
 import numpy as np
 import pytest
 from synthetic import melody, sample
 
 from tonfall.audio import RATE
 from tonfall.errors import UsageError
+from tonfall.runtime.hub import downloaded
 from tonfall.text.transcriber import Window, converted_folder, open_transcriber
+from tonfall.text.whisper_checkpoint import FILES
 
 
 @pytest.fixture(scope="module")
@@ -24,16 +28,15 @@ def test_an_unknown_size_or_an_incomplete_folder_is_named(tmp_path):
 @pytest.mark.large
 def test_it_hears_what_transformers_hears_also_from_a_folder(transcriber, tmp_path):
     pytest.importorskip("torch")
-    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+    from tokenizers import Tokenizer
+    from transformers import WhisperFeatureExtractor, WhisperForConditionalGeneration
 
-    kinds = (WhisperProcessor, WhisperForConditionalGeneration)
-    processor, model = (kind.from_pretrained("openai/whisper-tiny") for kind in kinds)
-    features = processor(sample(), sampling_rate=RATE, return_tensors="pt").input_features
-    (expected,) = processor.batch_decode(
-        model.generate(features, language="en"), skip_special_tokens=True
-    )
-    for part in (processor, model):
-        part.save_pretrained(tmp_path)
+    with downloaded("openai/whisper-tiny", FILES) as folder:
+        shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    model = WhisperForConditionalGeneration.from_pretrained(tmp_path)
+    features = WhisperFeatureExtractor()(sample(), sampling_rate=RATE, return_tensors="pt")
+    (tokens,) = model.generate(features.input_features, language="en").tolist()
+    expected = Tokenizer.from_file(str(tmp_path / "tokenizer.json")).decode(tokens)
     for own in (transcriber, open_transcriber(str(tmp_path), 1)):
         assert own.texts(own.encode([sample()], padded=True), "en") == [expected.strip()]
 

@@ -6,19 +6,18 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import constants, get_token, hf_hub_download, hf_hub_url
+from huggingface_hub import constants, get_token, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import hf_raise_for_status, http_stream_backoff
 
 from tonfall.errors import ModelError
-from tonfall.runtime.storage import cache_folder
+from tonfall.runtime.storage import cache_folder, staged
 
 Range = tuple[int, int]
 
 _ATTEMPTS = 3
-# The client's own headers report on this machine's software.
-_HEADERS = {"user-agent": "tonfall"}
 
 
 @contextmanager
@@ -26,9 +25,16 @@ def downloaded(repository: str, files: Sequence[str], revision: str = "main") ->
     """A folder with the files. It is deleted when the block ends well, and else kept to go on."""
     folder = cache_folder() / "downloads" / repository.replace("/", "--")
     for file in files:
+        if (folder / file).exists():
+            continue
         print(f"Fetching {file} of {repository}, once.", file=sys.stderr)
         try:
-            hf_hub_download(repository, file, revision=revision, local_dir=folder, headers=_HEADERS)
+            with (
+                _response(hf_hub_url(repository, file, revision=revision), {}) as response,
+                staged(folder / file) as draft,
+                draft.open("wb") as out,
+            ):
+                out.writelines(response.iter_bytes())
         # The hub's client has changed HTTP library more than once, and each has its own errors.
         except Exception as error:
             raise ModelError(
@@ -83,7 +89,17 @@ def _refusal(status: int) -> str:
 def _request(url: str, ranges: Sequence[Range]) -> Iterator[bytes]:
     """Ask for the first range. A mirror that ignores `Range` sends them all, in the whole file."""
     start, end = ranges[0]
-    headers = _HEADERS | {"Range": f"bytes={start}-{end - 1}"}
+    with _response(url, {"Range": f"bytes={start}-{end - 1}"}) as response:
+        if response.status_code == 206:
+            yield response.read()
+        else:
+            yield from _cut(response.iter_bytes(), ranges)
+
+
+@contextmanager
+def _response(url: str, headers: dict[str, str]) -> Iterator[Any]:
+    # The client's own headers report on this machine's software, and cost a further request.
+    headers = {"User-Agent": "tonfall"} | headers
     if not constants.HF_HUB_DISABLE_IMPLICIT_TOKEN and (token := get_token()):
         headers["Authorization"] = f"Bearer {token}"
     # The client waits out 429 and 5xx. It would take 23 s to notice that there is no network.
@@ -95,10 +111,7 @@ def _request(url: str, ranges: Sequence[Range]) -> Iterator[bytes]:
         retry_on_exceptions=(),
     ) as response:
         hf_raise_for_status(response)
-        if response.status_code == 206:
-            yield response.read()
-        else:
-            yield from _cut(response.iter_bytes(), ranges)
+        yield response
 
 
 def _cut(chunks: Iterator[bytes], ranges: Sequence[Range]) -> Iterator[bytes]:

@@ -44,7 +44,7 @@ function withoutScores(hasLines) {
 function answerParts() {
   const hasLines = view.whole.coverage !== undefined;
   if (!view.segments.length) return [withoutScores(hasLines)];
-  const [first, ...others] = view.moments.filter(({ isPassage, score }) => isPassage && score >= ALARM);
+  const [first, ...others] = view.moments.filter(standsOut);
   const calm = ` No emotion stands out ${hasLines ? "in the transcript's lines" : "for more than a moment"}.`;
   if (!first) return [overallSentence(), legend.labels.length ? calm : ""];
   const second = others.find(({ label, segment }) => colourOf(label) !== colourOf(first.label) || segment.party !== first.segment.party);

@@ -17,6 +17,7 @@ function segmentMoment(segment) {
   return { segment, label, score, end, text, words: `${label} ${percent(score)}` };
 }
 
+const standsOut = ({ isPassage = false, score }) => isPassage && score >= ALARM;
 const strongestFirst = (a, b) => b.score - a.score;
 
 function labelPassages(summary) {
@@ -33,7 +34,8 @@ function labelMoments() {
   const upset = summaries.filter((one) => one?.peaks?.[UPSET]?.score >= ALARM).map((one) => passageMoment(one, UPSET, percent));
   const passages = [...labelPassages(view.whole), ...summaries.flatMap((one) => labelPassages(one).slice(0, 1))];
   const others = view.segments.filter(strengthOf).map(segmentMoment).sort(strongestFirst).slice(0, STRONGEST_SEGMENTS);
-  const all = [...upset.sort(strongestFirst), ...passages.sort(strongestFirst), ...others];
+  const rest = [...passages, ...others].sort((a, b) => standsOut(b) - standsOut(a) || strongestFirst(a, b));
+  const all = [...upset.sort(strongestFirst), ...rest];
   return all.filter((moment) => moment === all.find((other) => other.segment === moment.segment));
 }
 
