@@ -35,6 +35,9 @@ class FittedModel(Frozen):
             raise ValueError("the speaker normalisation does not fit the labels")
         if self.calibration and "neutral" not in self.info.class_labels:
             raise ValueError("the calibration needs the label neutral")
+        rated = {rating.name for rating in self.info.ratings}
+        if self.traits and not rated == set(self.traits.lasting) == set(self.traits.passing):
+            raise ValueError("each rating needs the errors for its interval")
         return self
 
     @property

@@ -43,8 +43,8 @@ def _try_out(model: Model, folder: Path) -> None:
     """Parts that do not fit together should fail here, not in the middle of a batch."""
     model.prepare()
     noise = np.random.default_rng(0).standard_normal(RATE, np.float32)
-    try:
-        scored = model.score(Segment(0, 1, noise).on(model.device))
+    try:  # It counts as 8 s, which is long enough for any model.
+        scored = model.score(Segment(0, 8, noise).on(model.device))
         scores = model.fitted.record(scored).scores or {}
     # NumPy and ONNX Runtime raise many kinds of error for shapes that do not match.
     except Exception as error:
