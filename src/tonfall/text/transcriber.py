@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 
 from tonfall.audio import RATE
 from tonfall.encoder.whisper import HOP
@@ -177,6 +178,10 @@ def _opened(whisper: str, threads: int) -> Transcriber:
             _fetch_and_convert(whisper, folder)
         except OSError as error:
             raise unusable_cache(folder.parent, error.strerror) from error
+        except (KeyError, TypeError, ValueError, SafetensorError) as error:
+            raise ModelError(
+                f"'{whisper}' is not a whole Whisper checkpoint in float32 or float16 ({error!r})."
+            ) from error
     return Transcriber(folder, threads)
 
 

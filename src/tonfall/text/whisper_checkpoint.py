@@ -54,6 +54,8 @@ def convert(source: Path, target: Path) -> None:
     spec.optimize("int8_float32")
     target.mkdir()
     spec.save(str(target))
+    bands = {"feature_size": config["num_mel_bins"]}
+    (target / "preprocessor_config.json").write_text(json.dumps(bands))
 
 
 def _set_stack(stack: Any, read: Read, name: str) -> None:
