@@ -2,7 +2,7 @@
 
 python benchmarks/upset.py CORPORA_FOLDER [--model NAME] [--calls N] [--polite N]
 
-No setting was chosen on any of these recordings.
+No weight was fitted on these recordings, but earlier scores on them guided the method.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from tonfall.audio.augment import Telephone
 from tonfall.runtime.arrays import Array
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "training"))
-from fit_calibration import SURE, short_cuts
+from fit_calibration import SURE, segment_scores
 from made_up_calls import calls, half
 
 LENGTHS = (0, 0.6, 1.2, 2, 4, 9)
@@ -47,7 +47,7 @@ def polite(corpora: Path, most: int) -> dict[str, list[Array]]:
 
 def show_confidence(model: Model, corpora: Path) -> None:
     talk = half(corpora, "calls", test=True) + tonfall.read_corpus(corpora / "meetings")
-    scores, seconds = short_cuts(model, talk, draws=4)
+    scores, seconds = segment_scores(model, talk, draws=4)
     is_sure = np.delete(scores, model.labels.index("neutral"), 1).max(axis=1) > SURE
     bins = np.digitize(seconds, LENGTHS)
     counts = [f"{is_sure[bins == n].sum()} of {(bins == n).sum()}" for n in range(1, len(LENGTHS))]

@@ -3,12 +3,12 @@
 The emotion models then need `fit_calibration.py`.
 """
 
-import csv
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 from fit_personality import build_personality
+from text_corpora import rows_of
 
 from tonfall import Corpus, Model, Workspace, read_corpus, train
 from tonfall.cli.options import track
@@ -51,8 +51,8 @@ USUAL_INTENSITY = 60
 
 def listeners_votes(corpora: Path) -> dict[str, dict[str, float]]:
     """CREMA-D's voice-only votes, whose ids begin with 1. A faint emotion is partly neutral."""
-    with (corpora / "crema-d/processedResults/tabulatedVotes.csv").open(newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row[""].startswith("1")]
+    table = rows_of(corpora / "crema-d/processedResults/tabulatedVotes.csv")
+    rows = [row for row in table if row[""].startswith("1")]
     votes = {}
     for row in rows:
         total = int(row["numResponses"]) * USUAL_INTENSITY

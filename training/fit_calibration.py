@@ -120,7 +120,7 @@ def real_talk(clips: Corpus) -> Iterator[tuple[Array, list[tuple[float, float, s
         yield samples, [turn[:3] for turn in turns]
 
 
-def short_cuts(
+def segment_scores(
     model: Model, clips: Corpus, draws: int, line: Augmentation | None = None
 ) -> tuple[Array, Array]:
     """The probabilities and seconds of a timeline's segments, as found and cut `draws` times."""
@@ -154,10 +154,10 @@ def fit_duration(scores: Array, seconds: Array, neutral: int) -> DurationCalibra
 def duration_of(model: Model, corpora: Path) -> DurationCalibration:
     calls, stories = (half(corpora, name, test=False) for name in ("calls", "narratives"))
     parts = [
-        short_cuts(model, calls, 2),
-        short_cuts(model, calls, 2, PoorLine()),
-        short_cuts(model, stories, 1),
-        short_cuts(model, calls + stories[::2], 1, DISTANT),
+        segment_scores(model, calls, 2),
+        segment_scores(model, calls, 2, PoorLine()),
+        segment_scores(model, stories, 1),
+        segment_scores(model, calls + stories[::2], 1, DISTANT),
     ]
     scores, seconds = map(np.concatenate, zip(*parts, strict=True))
     return fit_duration(scores, seconds, model.labels.index("neutral"))
@@ -166,7 +166,7 @@ def duration_of(model: Model, corpora: Path) -> DurationCalibration:
 def threshold_of(model: Model, corpora: Path) -> float:
     """How much more speaker normalisation has to ask of an emotion, now that the priors moved."""
     talk = half(corpora, "calls", test=False) + half(corpora, "narratives", test=False)
-    scores, _ = short_cuts(model, talk, 0)
+    scores, _ = segment_scores(model, talk, 0)
     return max(0, neutral_lead(np.log(scores), model.labels.index("neutral"), KEPT_NEUTRAL))
 
 
@@ -181,8 +181,8 @@ def with_threshold(model: Model, threshold: float) -> Model:
 if __name__ == "__main__":
     corpora, model = Path(sys.argv[1]), load("emotion")
     priors = priors_of(model, corpora, Workspace())
-    calibration = duration_of(calibrated(model, priors, None), corpora)
-    threshold = threshold_of(calibrated(model, priors, None), corpora)
+    with_priors = calibrated(model, priors, None)
+    calibration, threshold = duration_of(with_priors, corpora), threshold_of(with_priors, corpora)
     print(
         dict(zip(model.labels, priors.round(2).tolist(), strict=True)),
         calibration,

@@ -41,7 +41,7 @@ class Segment:
         level: The standard deviation of the samples.
         parts: They take the segment's place if they turn out to have different speakers.
         outputs: What the model's head gives, as a mean over `seconds`. Later stages revise it.
-        alone: The outputs without a neutral clip, normalisation or smoothing.
+        raw_outputs: The outputs without a neutral clip, normalisation or smoothing.
         neutral: The outputs for the speaker's neutral clip, until normalisation has used them.
         speaker: The speaker's name.
         text: The words, where they are scored too.
@@ -65,7 +65,7 @@ class Segment:
     level: float = 0.0
     parts: Sequence[Segment] = ()
     outputs: Array = field(default_factory=_empty)
-    alone: Array = field(default_factory=_empty)
+    raw_outputs: Array = field(default_factory=_empty)
     neutral: Array | None = None
     speaker: str | None = None
     text: str | None = None
@@ -93,7 +93,7 @@ class Segment:
             seconds=seconds,
             embedding=mean(self.embedding, other.embedding),
             outputs=mean(self.outputs, other.outputs),
-            alone=mean(self.alone, other.alone),
+            raw_outputs=mean(self.raw_outputs, other.raw_outputs),
             neutral=None if other.neutral is None else self.neutral,
             text=" ".join(filter(None, [self.text, other.text])) or self.text,
             text_outputs=mean(self.text_outputs, other.text_outputs),

@@ -106,7 +106,7 @@ class FittedModel(Frozen):
             given["voice_scores"] = rounded(self._scores(voice)[0])
         if self._reads_words(scored):
             given["text_scores"] = rounded(text_scores(scored.text_outputs))
-        if has_upset(labels) and scored.alone.size:
+        if has_upset(labels) and scored.raw_outputs.size:
             given["anger_log_odds"] = self._anger_log_odds(scored)
         return Prediction(
             language=decision.language or scored.language,
@@ -123,7 +123,7 @@ class FittedModel(Frozen):
 
         Normalisation and calibration serve the labels, and would blur it.
         """
-        logits = self.head.decide(scored.alone).values[: len(self.info.labels)]
+        logits = self.head.decide(scored.raw_outputs).values[: len(self.info.labels)]
         chances = softmax(logits / self.info.temperature).tolist()
         voice = anger_log_odds(dict(zip(self.info.labels, chances, strict=True)))
         return max(voice, displeasure(scored.text_outputs)) if self._reads_words(scored) else voice

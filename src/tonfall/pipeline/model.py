@@ -359,8 +359,8 @@ class Model(Scorer):
         """
         if str(speakers).lower() not in ("1", "none"):
             raise UsageError("A stream has no speaker diarization. Its speakers are 1 or none.")
-        alone = str(speakers) == "1"
-        return Stream(self, rate, encoding, Words(**words), interim=interim, one_speaker=alone)
+        is_one = str(speakers) == "1"
+        return Stream(self, rate, encoding, Words(**words), interim=interim, one_speaker=is_one)
 
     def with_neutral(self, source: Source | Recording, rate: int | None = None) -> Model:
         """This model, scoring one speaker against their calm speech.

@@ -32,4 +32,4 @@ def restrict_neutral(segments: Iterable[Segment], scorer: Scorer) -> list[Segmen
 
 
 def _without_neutral(segment: Segment) -> Segment:
-    return replace(segment, outputs=segment.alone, neutral=None)
+    return replace(segment, outputs=segment.raw_outputs, neutral=None)

@@ -51,7 +51,7 @@ class Scorer:
     def score(self, segment: Segment) -> Segment:
         # A neutral clip serves the speaker normalisation if the model has one, and else the head.
         outputs, parts = self.fitted.outputs(segment), [self.score(part) for part in segment.parts]
-        scored = segment.without_audio(outputs=outputs, alone=outputs, parts=parts)
+        scored = segment.without_audio(outputs=outputs, raw_outputs=outputs, parts=parts)
         if not self.baseline:
             return scored
         if self.fitted.context:

@@ -97,7 +97,7 @@ class Stream:
         finals = self._finals(self._segmentation.push(rest, last=True), np.inf)
         turn = self._update(self._turn, final=True)
         if turn.scores:
-            turn = replace(turn, upset=upset_now(list(self._reported)))
+            turn = self._with_upset(turn)
         self._smoother, self._turn = Smoother(), None
         return Flushed(finals, turn)
 
@@ -138,9 +138,10 @@ class Stream:
         # Pooled traits count all of the speaker's seconds, of which the turn has only its own.
         self._turn = pool(filter(None, [self._turn, replace(scored, seconds=0)]))
         self._reported.append(update := self._update(scored, final=True))
-        return (
-            replace(update, upset=upset_now(list(self._reported))) if self._one_speaker else update
-        )
+        return self._with_upset(update) if self._one_speaker else update
+
+    def _with_upset(self, update: Update) -> Update:
+        return replace(update, upset=upset_now(list(self._reported)))
 
     def _interims(self) -> list[Update]:
         self._steps_to_interim -= 1

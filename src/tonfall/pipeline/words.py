@@ -63,11 +63,11 @@ class Words:
 def identify_languages(segments: Iterable[Segment], given: str | None) -> list[Segment]:
     """For a transcript's own text: each speaker's language, from all their words."""
     segments = list(segments)
+    if given:
+        return [replace(segment, language=given) for segment in segments]
     parties = group_by(segments, Party.of)
     texts = [" ".join(segment.text or "" for segment in own) for own in parties.values()]
-    found = dict(
-        zip(parties, [given] * len(texts) if given else find_languages(texts), strict=True)
-    )
+    found = dict(zip(parties, find_languages(texts), strict=True))
     return [replace(segment, language=found[Party.of(segment)]) for segment in segments]
 
 

@@ -99,10 +99,8 @@ class EncoderRecipe(LinearRecipe):
         self, clips: Corpus, part: Task, front_end: EncoderFeatures, workspace: Workspace
     ) -> LinearHead:
         nuisance = read_variation(front_end.encoder, NUISANCE).changes
-        changes, local = (
-            self.unwanted_changes(clips, front_end, workspace),
-            self.local * bool(part.labels),
-        )
+        changes = self.unwanted_changes(clips, front_end, workspace)
+        local = self.local * bool(part.labels)
         probe = Probe(front_end, self.penalty, front_end.encoder.emphasis, nuisance, local, changes)
         rows = workspace.rows(clips, part, front_end, self.augmentations()).balanced(part)
         folds = inner_folds(clips, _INNER_FOLDS, self.seed)[rows.clips]

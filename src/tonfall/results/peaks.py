@@ -1,6 +1,6 @@
 """The passages that stand out in one speaker's speech, and the probability that they were upset.
 
-A passage is a speaker's strongest few seconds within some half a minute. All this reads only
+A passage is a speaker's strongest 6 s of speech within 40 s. All this reads only
 records, so it serves every model, and the words where they were scored too.
 """
 

@@ -157,7 +157,8 @@ class Legend:
 
     @property
     def peak_keys(self) -> list[str]:
-        return [*[UPSET] * has_upset(self.labels), *self.labels, *self.ratings]
+        keys = [*self.labels, *self.ratings]
+        return [UPSET, *keys] if has_upset(self.labels) else keys
 
     def columns(self, *, brief: bool = False) -> list[str]:
         """Of segments and predictions. A `brief` table is for reading, and leaves out detail."""
@@ -194,8 +195,9 @@ class Legend:
         if "valence" in self.ratings:
             columns.append("valence_change")
         if brief:
-            upset = [f"peaks.{UPSET}.score"] * (UPSET in self.peak_keys and sort != UPSET)
-            return [*columns, *upset, "time"] if self.labels else columns
+            if has_upset(self.labels) and sort != UPSET:
+                columns.append(f"peaks.{UPSET}.score")
+            return [*columns, "time"] if self.labels else columns
         columns += self._of_intervals
         columns += [f"{part}.{label}" for part in ("shares", "scores") for label in self.labels]
         columns += [name for key in self.peak_keys if key != sort for name in self._of_peak(key)]

@@ -27,7 +27,7 @@ _MOST_TOKENS = 256
 _SHARES = np.array([0.14, 0.05, 0.04, 0.18, 0.42, 0.08, 0.06])
 # The rest is chosen on the development halves in `benchmarks/words.py`.
 # By this much, words alone must put an emotion above neutral.
-_DOUBT = 0.5
+_TEXT_ONLY_MARGIN = 0.5
 # Disappointment is a complaint too, and the training lines are blunter than callers are.
 _DISPLEASED, _DISPLEASURE_SHIFT = {"anger": 1, "disgust": 1, "sadness": 0.6}, 0.75
 # A speaker's mean probability from which a role is clear, and under which they are no agent.
@@ -74,7 +74,7 @@ def with_words(logits: Array, labels: Sequence[str], outputs: Array) -> Array:
     for label, own, added in zip(LABELS, log_odds, evidence, strict=True):
         if label in labels:
             # Plain questions often read as surprise, so that needs the voice.
-            alone = calm + own - _DOUBT if added and label != "surprise" else -np.inf
+            alone = calm + own - _TEXT_ONLY_MARGIN if added and label != "surprise" else -np.inf
             joint[labels.index(label)] = max(logits[labels.index(label)] + added, alone)
     return joint
 

@@ -76,11 +76,8 @@ class Transcriber:
         gap = np.zeros(round(GAP * RATE), np.float32)
         levelled = (clip * (_LEVEL / (clip.std() + 1e-9)) for clip in clips)
         samples = np.concatenate([part for clip in levelled for part in (clip, gap)])
-        length = (
-            WINDOW
-            if padded
-            else np.clip(np.ceil(len(samples) / RATE + TAIL), _SHORTEST_WINDOW, WINDOW)
-        )
+        shortest = WINDOW if padded else _SHORTEST_WINDOW
+        length = np.clip(np.ceil(len(samples) / RATE + TAIL), shortest, WINDOW)
         samples = np.pad(samples, (0, round(length * RATE) - len(samples)))
         mel = self._whisper.feature_extractor(samples, padding=0)
         return Window(clips, self._whisper.encode(mel))
